@@ -1,0 +1,1 @@
+"""Validated settings, sweeps and stage keys. Imports nothing heavy."""
