@@ -1,0 +1,71 @@
+"""Train, store, load and evaluate surrogates of paths and of images.
+
+Each family is a package with the functions `build`, `train`, `evaluate` and `predict`.
+"""
+
+import importlib
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+
+from rvefactory.config.models import ModelSettings, family_of
+from rvefactory.surrogates import storage
+from rvefactory.surrogates.storage import Surrogate
+from rvefactory.surrogates.training import Run
+
+
+def family(settings: ModelSettings) -> ModuleType:
+    return importlib.import_module(f"rvefactory.surrogates.{family_of(settings)}")
+
+
+def train(
+    settings: ModelSettings,
+    data: Any,
+    folder: Path | str,
+    device: torch.device | str | None = None,
+    seed: int = 0,
+    provenance: dict[str, Any] | None = None,
+    label: str = "",
+) -> Surrogate:
+    """Train on `data`, a training split, and store the model in `folder`.
+
+    A training that was killed resumes from its checkpoints there. The device defaults to CUDA
+    where there is one. Progress goes to standard error, each line led by `label`.
+    """
+    folder = Path(folder)
+    run = Run(
+        device=torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu")),
+        seed=seed,
+        folder=folder,
+        progress=lambda line: print(f"{label} {line}".strip(), file=sys.stderr, flush=True),
+    )
+    start = time.monotonic()
+    run.reseed("initial weights")
+    model: Surrogate = family(settings).train(settings, data, run)
+    model.network.cpu().eval()
+    model.training |= {"seed": seed, "device": str(run.device), "seconds": time.monotonic() - start}
+    model.provenance = provenance or {}
+    storage.save(model, folder)
+    for checkpoint in folder.glob("*.checkpoint"):
+        checkpoint.unlink()
+    return model
+
+
+def load(folder: Path | str) -> Surrogate:
+    """The model stored in `folder`, on the CPU."""
+    return storage.read(
+        Path(folder), lambda settings, facts: family(settings).build(settings, facts)
+    )
+
+
+def evaluate(
+    model: Surrogate, splits: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Metrics (fit for JSON) and predictions, on every split of a data set."""
+    return family(model.settings).evaluate(model, splits)

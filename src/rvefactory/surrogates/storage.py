@@ -1,0 +1,87 @@
+"""A trained model on disk: weights.safetensors and model.json. Nothing is pickled."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from pydantic import TypeAdapter
+from torch import Tensor, nn
+
+from rvefactory.config.models import ModelSettings
+from rvefactory.errors import InputError
+
+FORMAT_VERSION = 1
+WEIGHTS = "weights.safetensors"
+DESCRIPTION = "model.json"
+
+
+@dataclass
+class Surrogate:
+    """A trained model. Its settings and facts are enough to rebuild its network."""
+
+    settings: ModelSettings
+    network: nn.Module
+    facts: dict[str, Any]
+    """What the training data fixed: sizes, scales, the training range."""
+    training: dict[str, Any] = field(default_factory=dict)
+    """How the training went: seed, device, seconds, losses."""
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+
+def write_tensors(
+    file: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None
+) -> None:
+    copies = {key: value.detach().cpu().contiguous().clone() for key, value in tensors.items()}
+    _write(file, safetensors.torch.save(copies, metadata))
+
+
+def save(model: Surrogate, folder: Path) -> None:
+    """The description is written last, so a folder that has one is complete."""
+    write_tensors(folder / WEIGHTS, model.network.state_dict())
+    description = {
+        "format_version": FORMAT_VERSION,
+        "settings": model.settings.model_dump(mode="json"),
+        "facts": model.facts,
+        "training": model.training,
+        "provenance": model.provenance,
+    }
+    _write(folder / DESCRIPTION, json.dumps(description, indent=1).encode())
+
+
+def read(folder: Path, build: Callable[[ModelSettings, dict[str, Any]], nn.Module]) -> Surrogate:
+    """`build` makes the untrained network from the stored settings and facts."""
+    for name in (DESCRIPTION, WEIGHTS):
+        if not (folder / name).is_file():
+            raise InputError(
+                f"{folder} is not a trained model: it has no {name}. "
+                "Give a folder such as results/STUDY/models/NAME."
+            )
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        version = description["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has model format version {version}, and this release reads up to "
+                f"{FORMAT_VERSION}. Update rvefactory."
+            )
+        settings: ModelSettings = TypeAdapter(ModelSettings).validate_python(
+            description["settings"]
+        )
+        network = build(settings, description["facts"])
+        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+        records = (description[key] for key in ("facts", "training", "provenance"))
+        return Surrogate(settings, network.eval(), *records)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+        raise InputError(f"The model in {folder} is damaged: {error}") from error
+
+
+def _write(file: Path, content: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f".{file.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(file)
