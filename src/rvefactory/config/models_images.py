@@ -1,0 +1,51 @@
+"""Settings of the models that map an image to its effective stiffness."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from rvefactory.config.base import Settings
+
+Width = Annotated[int, Field(ge=1, le=1024)]
+
+
+class ImageModel(Settings):
+    validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    """The share of the training images that is held back to pick the best epoch."""
+
+
+class PaperCNN(ImageModel):
+    """The porous-materials paper's convolutional network, one for each output. 2-D only."""
+
+    type: Literal["paper_cnn"]
+    outputs: Annotated[tuple[Literal["young", "poisson"], ...], Field(min_length=1)] = (
+        "young",
+        "poisson",
+    )
+    channels: tuple[Width, Width, Width, Width] = (4, 8, 8, 16)
+    """Of the four 5 x 5 convolutions."""
+    width: Width = 32
+    """Neurons in the first of the two dense layers."""
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    optimiser: Literal["adam", "rmsprop", "sgd"] = "adam"
+    learning_rate: PositiveFloat = 3e-4
+    epochs: PositiveInt = 1000
+    batch_size: PositiveInt = 16
+
+
+class StiffnessNetwork(ImageModel):
+    """The default: the full stiffness of a 2-D or 3-D image, from Green-operator layers."""
+
+    type: Literal["stiffness"]
+    grid: Annotated[int, Field(ge=4, le=512)] | None = None
+    """Coarse cells along the longest edge, at most one a voxel. Default: 48 in 2-D, 16 in 3-D."""
+    layers: Annotated[int, Field(ge=2, le=200)] = 4
+    """Green-operator layers. High porosity and narrow ligaments need more."""
+    width: Width = 8
+    """Hidden neurons of the network that softens each coarse cell."""
+    learning_rate: PositiveFloat = 2e-2
+    epochs: PositiveInt = 40
+    batch_size: PositiveInt = 16
+
+
+ImageModelSettings = PaperCNN | StiffnessNetwork
