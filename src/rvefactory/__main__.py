@@ -1,0 +1,3 @@
+from rvefactory.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""One function for each stage of the workflow. They join the other packages."""

@@ -1,0 +1,1 @@
+"""The HDF5 layout, atomic writes and provenance."""

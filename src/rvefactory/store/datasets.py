@@ -1,0 +1,140 @@
+"""Data sets in memory, and reading them from HDF5 with h5py and numpy alone."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from rvefactory.errors import InputError
+from rvefactory.results import Response
+
+FORMAT_VERSION = 1
+INCREMENT_COLUMNS = ("time", "strain", "stress", "plastic_work", "viscous_loss")
+
+
+@dataclass(frozen=True)
+class PathSet:
+    """One split of a study of loading paths. All its walks were taken by the same cell."""
+
+    walks: list[Response]
+    """A walk that stopped early holds its converged increments, which may be none."""
+    stiffness: np.ndarray
+    """(6, 6) initial effective stiffness, for engineering shear; fitted, for imported paths."""
+    young_mean: float
+    kinematics: str = "finite"
+    rate_dependent: bool = False
+    relaxation_times: tuple[float, ...] = ()
+    plane: str | None = None
+    """`stress` or `strain` for a 2-D cell or plane data; otherwise None."""
+    names: list[str] = field(default_factory=list)
+    seconds: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """(n,) the solver's core-seconds for each walk; NaN for imported paths."""
+    cell: dict[str, Any] = field(default_factory=dict)
+    """The resolved cell settings; empty for imported paths."""
+
+    @property
+    def driven(self) -> tuple[int, ...]:
+        """The strain components that are not zero throughout."""
+        peak = np.abs(np.concatenate([walk.strain for walk in self.walks])).max(axis=0, initial=0)
+        return tuple(np.flatnonzero(peak > 1e-9 * peak.max()).tolist())
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """One split of a stiffness study. Matrices are 3 x 3 in 2-D and 6 x 6 in 3-D."""
+
+    labels: np.ndarray
+    """(n, x, y[, z]) indices into `phases`. From a file it is an h5py data set, read when sliced."""
+    stiffness: np.ndarray
+    """(n, m, m), for engineering shear; NaN where the solver failed."""
+    porosity: np.ndarray
+    """(n,)"""
+    phases: np.ndarray
+    """(p, m, m) each phase's elastic matrix, zero for a void, in the order of `phase_labels`."""
+    phase_labels: tuple[int, ...]
+    """The user's label or grey value of each phase, ascending."""
+    boundary: str = "periodic"
+    plane: str | None = "stress"
+    """None in 3-D."""
+    names: list[str] = field(default_factory=list)
+    groups: np.ndarray | None = None
+    """(n,) images of one group overlap or are neighbours: keep them on one side of any split."""
+    stiffness_check: np.ndarray | None = None
+    """(n, m, m) from DOLFINx for the share of a quadtree study that it re-solved; else NaN."""
+    failures: list[str] = field(default_factory=list)
+    """For each image, why the solver failed; empty where it did not."""
+    seconds: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """(n,) the solver's core-seconds for each image."""
+    cell: dict[str, Any] = field(default_factory=dict)
+    """The resolved cell settings, this split's microstructure included."""
+
+
+type Split = PathSet | ImageSet
+
+
+def open_store_file(file: Path) -> h5py.File:
+    """Open a chunk or a data set, refusing what this release cannot read."""
+    try:
+        # Stored files never change, and locking fails on some shared file systems.
+        stored = h5py.File(file, "r", locking=False)
+    except OSError as error:
+        raise InputError(f"{file} cannot be read as HDF5: {error}") from None
+    version = stored.attrs.get("format_version")
+    if version is None:
+        raise InputError(f"{file} is not an rvefactory data set: it has no format_version")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{file} has format version {version}, and this release reads up to {FORMAT_VERSION}:"
+            " upgrade rvefactory"
+        )
+    return stored
+
+
+def read_dataset(file: Path, splits: Collection[str] | None = None) -> dict[str, Split]:
+    """The splits of a data set by name (`train`, `test` and any others), or only those named."""
+    stored = open_store_file(file)
+    read = read_paths if stored.attrs["kind"] == "paths" else read_images
+    return {name: read(stored[name]) for name in stored if splits is None or name in splits}
+
+
+def read_paths(split: h5py.Group) -> PathSet:
+    ends = np.cumsum(split["increments"][:])[:-1]
+    columns = [np.split(split[name][:], ends) for name in INCREMENT_COLUMNS]
+    columns.append(split["failure"].asstr()[:].tolist())
+    columns += [split[name][:].tolist() for name in ("volume_ratio_min", "iterations")]
+    attributes = split.attrs
+    return PathSet(
+        walks=[Response(*row) for row in zip(*columns, strict=True)],
+        stiffness=attributes["stiffness"],
+        young_mean=float(attributes["young_mean"]),
+        kinematics=attributes["kinematics"],
+        rate_dependent=bool(attributes["rate_dependent"]),
+        relaxation_times=tuple(attributes["relaxation_times"].tolist()),
+        plane=attributes["plane"] or None,
+        names=split["name"].asstr()[:].tolist(),
+        seconds=split["seconds"][:],
+        cell=json.loads(attributes["cell"]),
+    )
+
+
+def read_images(split: h5py.Group) -> ImageSet:
+    attributes = split.attrs
+    return ImageSet(
+        labels=split["labels"],
+        stiffness=split["stiffness"][:],
+        porosity=split["porosity"][:],
+        phases=split["phases"][:],
+        phase_labels=tuple(split["phase_labels"][:].tolist()),
+        boundary=attributes["boundary"],
+        plane=attributes["plane"] or None,
+        names=split["name"].asstr()[:].tolist(),
+        groups=split["group"][:],
+        stiffness_check=split["stiffness_check"][:],
+        failures=split["failure"].asstr()[:].tolist(),
+        seconds=split["seconds"][:],
+        cell=json.loads(attributes["cell"]),
+    )
