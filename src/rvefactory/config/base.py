@@ -1,9 +1,27 @@
 """What every block of settings is built on."""
 
+import difflib
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+
+def choices(given: object, allowed: Iterable[str]) -> str:
+    """The end of a message about a wrong name: the nearest right one, then all of them."""
+    allowed = list(allowed)
+    nearest = difflib.get_close_matches(str(given).lower(), allowed, n=1)
+    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
+    return f"{hint}Allowed: {', '.join(allowed)}"
 
 
 class Settings(BaseModel):
@@ -12,6 +30,18 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or cls.model_config["extra"] != "forbid":
+            return data
+        allowed = [field.alias or name for name, field in cls.model_fields.items()]
+        if unknown := [key for key in data if key not in allowed]:
+            text = f"unknown key '{unknown[0]}'. {choices(unknown[0], allowed)}"
+            context = {"text": text, "count": len(unknown)}
+            raise PydanticCustomError("unknown_key", "{text}", context)
+        return data
 
 
 def resolve(path: Path, info: ValidationInfo) -> Path:
@@ -25,3 +55,21 @@ def resolve(path: Path, info: ValidationInfo) -> Path:
 
 # Every `Path` in validated settings is an input, which stage keys hash by its contents.
 InputPath = Annotated[Path, AfterValidator(resolve)]
+
+
+def _as_pair(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _ordered(pair: tuple) -> tuple:
+    if pair[0] > pair[1]:
+        raise ValueError(f"a range is [lowest, highest], not {list(pair)}")
+    return pair
+
+
+type Span[T] = Annotated[
+    tuple[T, T],
+    BeforeValidator(_as_pair, json_schema_input_type=float | tuple[float, float]),
+    AfterValidator(_ordered),
+]
+"""[lowest, highest] of a value that is drawn at random; one number fixes it."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rvefactory.components import AXES
+
 
 @dataclass(frozen=True)
 class LoadPath:
@@ -17,3 +19,34 @@ class LoadPath:
     """(n, 6) prescribed Cauchy stress, NaN where the strain is prescribed."""
     gradient: np.ndarray | None = None
     """(n, 3, 3) deformation gradients. They then drive the cell, and `strain` holds ln U."""
+
+
+def from_rest(rows: np.ndarray, rest: np.ndarray | float = 0.0) -> np.ndarray:
+    """The rows, after one more for the unloaded state."""
+    return np.concatenate([np.broadcast_to(rest, (1, *rows.shape[1:])), rows])
+
+
+def subdivide(rows: np.ndarray, shares: np.ndarray, rest: np.ndarray | float = 0.0) -> np.ndarray:
+    """Interpolate linearly: `shares` (n, m) says how far along each of n steps its m rows lie."""
+    shares = shares.reshape(shares.shape + (1,) * (rows.ndim - 1))
+    start, end = from_rest(rows, rest)[:-1, None], rows[:, None]
+    # Measured from the end, so that the given rows and every hold come out exactly.
+    return (end - (1 - shares) * (end - start)).reshape(-1, *rows.shape[1:])
+
+
+def log_stretch(gradient: np.ndarray) -> np.ndarray:
+    """ln U (n, 6) of deformation gradients F = R U (n, 3, 3)."""
+    squares, axes = np.linalg.eigh(gradient.mT @ gradient)
+    tensor = (axes * np.log(squares)[:, None] / 2) @ axes.mT
+    return tensor[:, *np.transpose(AXES)]
+
+
+def refine(path: LoadPath, factor: int) -> LoadPath:
+    """Cut each increment into `factor` equal ones. Rows [factor - 1 :: factor] are the old ones."""
+    shares = np.tile(np.arange(1, factor + 1) / factor, (len(path.time), 1))
+    time = subdivide(path.time, shares)
+    if path.gradient is not None:
+        gradient = subdivide(path.gradient, shares, np.eye(3))
+        return LoadPath(time, log_stretch(gradient), gradient=gradient)
+    stress = None if path.stress is None else subdivide(path.stress, shares)
+    return LoadPath(time, subdivide(path.strain, shares), stress)

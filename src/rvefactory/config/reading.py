@@ -1,0 +1,159 @@
+"""From a YAML file to validated settings, or to a message that names the key at fault."""
+
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from rvefactory.config.base import choices
+from rvefactory.errors import InputError
+
+FAULTS_SHOWN = 10
+KINDS = {
+    "float": "a number",
+    "int": "a whole number",
+    "bool": "true or false",
+    "string": "text",
+    "path": "a file name",
+    "list": "a list",
+    "tuple": "a list",
+    "dict": "a block of keys",
+    "model": "a block of keys",
+    "model_attributes": "a block of keys",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key '{key.value}' appears twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 reads 1e-3 as text and 010 as eight. These are the numbers of YAML 1.2.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
+def _construct_integer(loader: _Loader, node: yaml.ScalarNode) -> int:
+    return (
+        int(node.value)
+        if re.fullmatch(r"[-+]?\d+", node.value)
+        else loader.construct_yaml_int(node)
+    )
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _construct_integer)
+
+
+def read_yaml(file: Path) -> dict:
+    """The block of keys that a YAML file holds."""
+    try:
+        with Path(file).open("rb") as stream:
+            data = yaml.load(stream, _Loader)
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{file} is not valid YAML: {error}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{file} should hold 'key: value' lines")
+    return data
+
+
+def read_settings[T](model: type[T], file: Path) -> T:
+    """Validate a YAML file. Its paths are relative to its folder."""
+    data = read_yaml(file)
+    try:
+        return validate(model, data, Path(file).parent)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def validate[T](model: type[T], data: Any, folder: Path = Path(), where: str = "") -> T:
+    """`model` is a class of settings or a union of them; `where` is the key that holds `data`."""
+    try:
+        return TypeAdapter(model).validate_python(data, context={"folder": folder})
+    except ValidationError as error:
+        lines = []
+        for keys, faults in _by_key(error.errors(), data).items():
+            name = ".".join(str(key) for key in (where, *keys) if key != "")
+            lines.append(f"{name}: {_describe(faults)}" if name else _describe(faults))
+        raise InputError("\n".join(lines[:FAULTS_SHOWN])) from None
+
+
+def _keys(fault: ErrorDetails, data: Any) -> tuple:
+    """Where a fault is in the user's file: pydantic's location, less the names of union members."""
+    keys = []
+    for key in fault["loc"]:
+        in_block = isinstance(data, dict) and key in data
+        in_list = isinstance(data, list | tuple) and isinstance(key, int) and key < len(data)
+        if in_block or in_list:
+            keys.append(key)
+            data = data[key]
+    if fault["type"] == "missing" and isinstance(fault["loc"][-1], str):
+        keys.append(fault["loc"][-1])
+    return tuple(keys)
+
+
+def _expected(fault: ErrorDetails) -> str | None:
+    """What was wanted, where the value is of the wrong kind altogether."""
+    if fault["type"] == "literal_error":
+        return fault["ctx"]["expected"]
+    kind, _, reason = fault["type"].rpartition("_")
+    return KINDS.get(kind) if reason in ("type", "parsing") else None
+
+
+def _distance(fault: ErrorDetails) -> float:
+    """How far the user's value is from the member of a union that reported this fault."""
+    if _expected(fault):
+        return float("inf")
+    return fault["ctx"]["count"] if fault["type"] == "unknown_key" else 0
+
+
+def _by_key(faults: list[ErrorDetails], data: Any) -> dict[tuple, list[ErrorDetails]]:
+    """Every member of a union reports a fault. Keep those of the member that was meant."""
+    found: dict[tuple, list[ErrorDetails]] = {}
+    for fault in faults:
+        found.setdefault(_keys(fault, data), []).append(fault)
+    parents = {keys[:depth] for keys in found for depth in range(len(keys))}
+    return {
+        keys: [fault for fault in group if _distance(fault) == min(map(_distance, group))]
+        for keys, group in found.items()
+        if keys not in parents
+    }
+
+
+def _describe(faults: list[ErrorDetails]) -> str:
+    fault = faults[0]
+    given, context = fault["input"], fault.get("ctx", {})
+    if _expected(fault):
+        wanted = " or ".join(dict.fromkeys(str(_expected(each)) for each in faults))
+        names = re.findall(r"'([^']*)'", wanted)
+        hint = choices(given, names).partition("Allowed")[0] if isinstance(given, str) else ""
+        shown = "empty" if given is None else f"{given!r:.80}"
+        return f"should be {wanted}, not {shown}. {hint}".strip()
+    match fault["type"]:
+        case "missing":
+            return "is required" if isinstance(fault["loc"][-1], str) else "the list is too short"
+        case "union_tag_invalid":
+            names = [name for name in re.findall(r"'([^']*)'", context["expected_tags"])]
+            names = [name for name in names if not name.startswith("<")]
+            return f"'{context['tag']}' is unknown. {choices(context['tag'], names)}"
+        case "union_tag_not_found":
+            return f"needs the key {context['discriminator']}"
+    message = fault["msg"].removeprefix("Value error, ")
+    if message.startswith("Input "):
+        return f"{message.removeprefix('Input ')}, not {given!r:.80}"
+    return message

@@ -1,0 +1,7 @@
+"""Loading paths: generated, or read from the user's CSV."""
+
+from rvefactory.loading.generators import build
+from rvefactory.loading.path import LoadPath, refine
+from rvefactory.loading.tables import path_table, read_measured, read_path
+
+__all__ = ["LoadPath", "build", "path_table", "read_measured", "read_path", "refine"]
