@@ -16,12 +16,16 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 
+def nearest(given: object, allowed: Iterable[str]) -> str:
+    """A question that suggests the name that was meant; empty if none is close."""
+    close = difflib.get_close_matches(str(given).lower(), list(allowed), n=1)
+    return f"Did you mean '{close[0]}'? " if close else ""
+
+
 def choices(given: object, allowed: Iterable[str]) -> str:
     """The end of a message about a wrong name: the nearest right one, then all of them."""
     allowed = list(allowed)
-    nearest = difflib.get_close_matches(str(given).lower(), allowed, n=1)
-    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
-    return f"{hint}Allowed: {', '.join(allowed)}"
+    return f"{nearest(given, allowed)}Allowed: {', '.join(allowed)}"
 
 
 class Settings(BaseModel):

@@ -47,7 +47,7 @@ class Generated(Weighted):
     """The strains that move at random. Default: those that `limit` names, or the normal ones."""
     limit: Limit | dict[Component, Limit] = 0.05
     """The range of strain: the norm at which a path ends, or a bound for each component."""
-    stress: dict[Component, float] = {}
+    stress: dict[Component, float] = Field(default_factory=dict)
     """Stress-controlled components and their values."""
     others: Literal["fixed", "free"] = "fixed"
     """A component that is not named has zero strain (fixed) or zero stress (free)."""
@@ -106,7 +106,7 @@ class Smooth(Generated):
 class Radial(Generated):
     """Back and forth along one direction: the given one, or a random one out to `limit`."""
 
-    strain: dict[Component, Strain] = {}
+    strain: dict[Component, Strain] = Field(default_factory=dict)
     """The peak strain."""
 
     @property

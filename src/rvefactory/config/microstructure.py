@@ -209,7 +209,7 @@ class Stored(Source):
     raw: Raw | None = None
     axes: Literal["xy", "yx", "xyz", "zyx"] | None = None
     """The order in which the array is stored, where that is not the format's usual one."""
-    crop: dict[Axis, tuple[NonNegativeInt, PositiveInt]] = {}
+    crop: dict[Axis, tuple[NonNegativeInt, PositiveInt]] = Field(default_factory=dict)
     """[first, one past the last] voxel along an axis."""
     threshold: float | tuple[float, ...] | None = None
     """Values below it become label 0, and the others 1. Several thresholds give more labels."""
@@ -231,7 +231,7 @@ class File(Stored):
     """One picture, stack or array."""
 
     file: InputPath
-    slice: Annotated[dict[Axis, NonNegativeInt], Field(max_length=1)] = {}
+    slice: Annotated[dict[Axis, NonNegativeInt], Field(max_length=1)] = Field(default_factory=dict)
     """Take one plane of a stack as a 2-D cell, such as {z: 200}."""
 
     @property

@@ -9,7 +9,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from rvefactory.config.base import choices
+from rvefactory.config.base import choices, nearest
 from rvefactory.errors import InputError
 
 FAULTS_SHOWN = 10
@@ -141,19 +141,21 @@ def _describe(faults: list[ErrorDetails]) -> str:
     if _expected(fault):
         wanted = " or ".join(dict.fromkeys(str(_expected(each)) for each in faults))
         names = re.findall(r"'([^']*)'", wanted)
-        hint = choices(given, names).partition("Allowed")[0] if isinstance(given, str) else ""
+        hint = nearest(given, names)
         shown = "empty" if given is None else f"{given!r:.80}"
         return f"should be {wanted}, not {shown}. {hint}".strip()
     match fault["type"]:
         case "missing":
             return "is required" if isinstance(fault["loc"][-1], str) else "the list is too short"
         case "union_tag_invalid":
-            names = [name for name in re.findall(r"'([^']*)'", context["expected_tags"])]
+            names = re.findall(r"'([^']*)'", context["expected_tags"])
             names = [name for name in names if not name.startswith("<")]
             return f"'{context['tag']}' is unknown. {choices(context['tag'], names)}"
         case "union_tag_not_found":
             return f"needs the key {context['discriminator']}"
     message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] in ("too_short", "too_long"):
+        return message.partition(" ")[2].replace(" after validation", "")
     if message.startswith("Input "):
         return f"{message.removeprefix('Input ')}, not {given!r:.80}"
     return message

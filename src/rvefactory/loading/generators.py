@@ -109,7 +109,8 @@ def _durations(corners: np.ndarray, settings: Generated, rng: np.random.Generato
     """Eq. 5: a step lasts its largest amplitude over the largest of three log-uniform rates."""
     amplitudes = np.abs(np.diff(from_rest(corners), axis=0)).max(axis=1)
     # Drawn in any case, so that setting a rate changes nothing else in a sample.
-    exponents = rng.uniform(*np.log10(settings.rate or (1, 1)), (len(corners), 3))
+    slowest, fastest = np.log10(settings.rate or (1, 1))
+    exponents = rng.uniform(slowest, fastest, (len(corners), 3))
     if settings.rate is None:
         return np.ones(len(corners))
     return amplitudes / 10 ** exponents.max(axis=1)

@@ -1,28 +1,61 @@
 """Paths as tables: from the user's CSV, and to what `simulate` and `predict` print."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rvefactory.components import NAMES
-from rvefactory.loading.path import LoadPath
+from rvefactory.components import AXES, NAMES
+from rvefactory.config.loading import MAX_STRAIN
+from rvefactory.errors import InputError
+from rvefactory.loading.columns import GRADIENT, STRAINS, STRESSES, Table, read_table
+from rvefactory.loading.path import LoadPath, from_rest, log_stretch
+from rvefactory.results import Response
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def read_path(file: Path) -> LoadPath:
-    table = np.genfromtxt(file, delimiter=",", names=True, ndmin=1)
-    names = table.dtype.names
-    strain = np.stack(
-        [table[f"eps_{n}"] if f"eps_{n}" in names else np.zeros(len(table)) for n in NAMES], 1
-    )
-    return LoadPath(table["time"] if "time" in names else np.arange(1.0, len(table) + 1), strain)
+    """What to prescribe: a row for each row of the file."""
+    table = read_table(Path(file))
+    columns = table.columns
+    if len(set(columns.get("path", ()))) > 1:
+        raise InputError(f"{file} holds several paths; give one at a time")
+    for name in NAMES:
+        if f"sig_{name}" in columns and {f"eps_{name}", f"gamma_{name}", *GRADIENT} & {*columns}:
+            raise InputError(
+                f"{file} prescribes both the stress sig_{name} and its deformation; keep one"
+            )
+    strain, gradient = _deformation(table)
+    stress = _stack(table, STRESSES, np.nan)
+    moved = strain[0].any() or np.nan_to_num(stress[0]).any()
+    controlled = not np.isnan(stress).all()
+    return LoadPath(_time(table, moved), strain, stress if controlled else None, gradient)
 
 
-def read_measured(file: Path) -> list:
-    raise NotImplementedError
+def read_measured(file: Path, columns: Sequence[str] | None = None) -> list[Response]:
+    """Strains with their stresses, from a test machine or another solver.
+
+    A `path` column tells the paths of one file apart. `columns` names those of a file without a
+    header, whose paths are then separated by blank lines. A missing component is zero.
+    """
+    table = read_table(Path(file), columns)
+    if not ({*STRESSES} & {*table.columns} and {*STRAINS, *GRADIENT} & {*table.columns}):
+        raise InputError(f"{file} needs both strains (eps_xx ...) and stresses (sig_xx ...)")
+    if "path" in table.columns:
+        names = table.columns["path"]
+    else:
+        names = np.cumsum(np.diff(table.lines, prepend=0) > (1 if columns else np.inf))
+    _, first, index = np.unique(names, return_index=True, return_inverse=True)
+    order = np.argsort(first[index], kind="stable")
+    paths = np.split(order, np.flatnonzero(np.diff(index[order])) + 1)
+    parts = ({name: column[rows] for name, column in table.columns.items()} for rows in paths)
+    return [
+        _response(Table(table.file, part, table.lines[rows]))
+        for part, rows in zip(parts, paths, strict=True)
+    ]
 
 
 def path_table(
@@ -31,9 +64,57 @@ def path_table(
     """`time`, `eps_*`, `sig_*` and, where it is known, `dissipation`."""
     import pandas as pd
 
-    columns = {"time": time}
-    columns |= {f"eps_{name}": column for name, column in zip(NAMES, strain.T, strict=True)}
-    columns |= {f"sig_{name}": column for name, column in zip(NAMES, stress.T, strict=True)}
-    if dissipation is not None:
-        columns["dissipation"] = dissipation
-    return pd.DataFrame(columns)
+    names = ("time", *STRAINS[:6], *STRESSES)
+    table = pd.DataFrame(np.column_stack([time, strain, stress]), columns=names)
+    return table if dissipation is None else table.assign(dissipation=dissipation)
+
+
+def _response(table: Table) -> Response:
+    strain, gradient = _deformation(table)
+    stress = _stack(table, STRESSES, 0.0)
+    if gradient is not None:
+        # ln U lives in the material frame, so the stress is turned back into it.
+        left, _, right = np.linalg.svd(gradient)
+        rotation = left @ right
+        tensor = stress[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
+        stress = (rotation.mT @ tensor @ rotation)[:, *np.transpose(AXES)]
+    moved = strain[0].any()
+    time = _time(table, moved)
+    work = table.columns.get("dissipation", np.zeros(len(time)))
+    if moved:
+        return Response(time, strain, stress, work, np.zeros_like(work))
+    return Response(time[1:] - time[0], strain[1:], stress[1:], work[1:], np.zeros_like(work[1:]))
+
+
+def _stack(table: Table, names: Sequence[str], missing: float | np.ndarray) -> np.ndarray:
+    values = np.full((len(table.lines), len(names)), missing)
+    for index, name in enumerate(names):
+        values[:, index] = table.columns.get(name, values[:, index])
+    return values
+
+
+def _deformation(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
+    """Tensor strains, and the deformation gradients where the table gives those."""
+    given = _stack(table, STRAINS, 0.0)
+    if {*GRADIENT} & {*table.columns}:
+        if {*STRAINS} & {*table.columns}:
+            raise InputError(f"{table.file} has both F_ and strain columns; keep one kind")
+        gradient = _stack(table, GRADIENT, np.eye(3).ravel()).reshape(-1, 3, 3)
+        cause = "det F is not positive (an undeformed F has ones on its diagonal)"
+        table.refuse(np.linalg.det(gradient) <= 0, cause)
+        return log_stretch(gradient), gradient
+    largest = np.abs(given).max(axis=1)
+    table.refuse(
+        largest >= MAX_STRAIN,
+        f"a strain of {largest[np.argmax(largest >= MAX_STRAIN)]:g} looks like a percentage. "
+        "If it is one, write (%) after the column's name; if not, give F_xx ... columns",
+    )
+    given[:, 3:6] += given[:, 6:] / 2
+    return given[:, :6].copy(), None
+
+
+def _time(table: Table, moved: bool) -> np.ndarray:
+    """Without a column, an increment lasts 1, and a first row that is still at rest lasts 0."""
+    time = table.columns.get("time", np.arange(len(table.lines), dtype=float) + moved)
+    table.refuse(np.diff(from_rest(time)) < 0, "time is negative or goes backwards")
+    return time

@@ -110,8 +110,9 @@ def _blocks(settings: Collection, length: int, least: int) -> tuple[range, range
 
 
 def _single(settings: Collection, file: Path, **changes: dict) -> File:
-    shared = {name: getattr(settings, name) for name in Stored.model_fields}
-    return File.model_construct(file=file, **(shared | changes))
+    shared: dict = {name: getattr(settings, name) for name in Stored.model_fields}
+    shared.update(changes)
+    return File.model_construct(file=file, **shared)
 
 
 def _files(settings: Folder) -> list[Path]:

@@ -43,8 +43,8 @@ def _section(settings: Particles, shape: tuple[int, ...], rng: np.random.Generat
             if centres is not None:
                 return _draw_balls(centres, radii, shape).view(np.uint8)
     raise InputError(
-        f"{len(radii)} particles of radius up to {radii[0]:.3g} do not fit in {list(shape)} voxels: "
-        f"with a gap of {settings.gap:g} they need {demand:.0%} of the cell. "
+        f"{len(radii)} particles of radius up to {radii[0]:.3g} do not fit in {list(shape)} "
+        f"voxels: with a gap of {settings.gap:g} they need {demand:.0%} of the cell. "
         "Lower count, fraction, radius or gap, or enlarge shape"
     )
 
@@ -94,7 +94,7 @@ def _stamp(
         if outline is None
         else np.interp(np.arctan2(offsets[1], offsets[0]), ANGLES, outline)
     )
-    return first, sum(offset**2 for offset in offsets) <= edge**2
+    return first, np.less_equal(sum(offset**2 for offset in offsets), edge**2)
 
 
 def _box(first: np.ndarray, size: tuple[int, ...], shape: tuple[int, ...]) -> tuple:

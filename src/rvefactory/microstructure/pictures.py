@@ -1,6 +1,8 @@
 """Pictures and stacks as the grey values that a viewer shows, however they were saved."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +37,7 @@ def read_tiff(file: Path, check: SizeCheck) -> np.ndarray:
     """tifffile reads any number type and huge stacks; Pillow reads colours and LZW."""
     import tifffile
 
-    with tifffile.TiffFile(file) as tiff:
+    with _logged_errors_raised(), tifffile.TiffFile(file) as tiff:
         page, series = tiff.pages.first, tiff.series
         grey = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and page.samplesperpixel == 1
         decodable = page.compression in (
@@ -51,6 +53,20 @@ def read_tiff(file: Path, check: SizeCheck) -> np.ndarray:
         check((len(parts), *parts[0].shape))
         values = parts[0].asarray() if len(parts) == 1 else np.stack([p.asarray() for p in parts])
     return _eight_bit(values)
+
+
+@contextmanager
+def _logged_errors_raised() -> Iterator[None]:
+    """tifffile only logs that a stack is cut short, and returns its first pages."""
+    logger, records = logging.getLogger("tifffile"), list[logging.LogRecord]()
+    logger.addFilter(records.append)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        logger.removeFilter(records.append)  # type: ignore[arg-type]
+    for record in records:
+        if record.levelno >= logging.ERROR:
+            raise OSError(record.getMessage())
 
 
 def _grey(page: "Image", file: Path) -> np.ndarray:

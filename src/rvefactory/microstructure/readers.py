@@ -48,13 +48,13 @@ def read_cropped(file: Path, settings: Stored) -> tuple[np.ndarray, tuple[float,
         version = (status.st_mtime_ns, status.st_size)
         limit = MAX_VOXELS if whole else MAX_FILE_VOXELS
         values, x_first, spacing = _read(file, settings.dataset, settings.raw, limit, version)
-    except InputError:
+    except (InputError, ImportError):
         raise
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except Exception as error:  # On a damaged file, decoders raise every kind.
         raise InputError(f"cannot read {file}: {error}") from None
     if values.ndim not in (2, 3) or not values.size or values.dtype.kind not in "biuf":
         raise InputError(
-            f"{file} holds {values.dtype} of shape {values.shape}, not a 2-D or 3-D array of numbers"
+            f"{file} holds {values.dtype} of shape {values.shape}, not 2-D or 3-D numbers"
         )
     if not (settings.axes.startswith("x") if settings.axes else x_first):
         values = values.T
@@ -62,7 +62,7 @@ def read_cropped(file: Path, settings: Stored) -> tuple[np.ndarray, tuple[float,
         axis = "xyz".index(name)
         if axis >= values.ndim or not start < stop <= values.shape[axis]:
             raise InputError(
-                f"crop.{name}: [{start}, {stop}] is not within {file}, of shape {list(values.shape)}"
+                f"crop.{name}: [{start}, {stop}] is outside {file}, of shape {list(values.shape)}"
             )
         values = values[(slice(None),) * axis + (slice(start, stop),)]
     return values, spacing and spacing[: values.ndim]
@@ -159,6 +159,7 @@ def _read_hdf5(file: Path, dataset: str | None, check: SizeCheck) -> Array:
 def _read_vtk(file: Path, dataset: str | None, check: SizeCheck) -> Array:
     """A cell array (as DAMASK writes), or a point array (as scanners' software does)."""
     from vtkmodules.util.numpy_support import vtk_to_numpy
+    from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline
     from vtkmodules.vtkIOLegacy import vtkStructuredPointsReader
     from vtkmodules.vtkIOXML import vtkXMLImageDataReader
 
@@ -170,7 +171,7 @@ def _read_vtk(file: Path, dataset: str | None, check: SizeCheck) -> Array:
         source.AddObserver("ErrorEvent", lambda *event: faults.append(event))  # type: ignore[arg-type]
     reader.SetFileName(str(file))
     reader.UpdateInformation()
-    extent = reader.GetOutputInformation(0).Get(reader.GetExecutive().WHOLE_EXTENT())
+    extent = reader.GetOutputInformation(0).Get(vtkStreamingDemandDrivenPipeline.WHOLE_EXTENT())
     if not faults and extent:
         check(tuple(max(b - a, 1) for a, b in zip(extent[::2], extent[1::2], strict=True)))
         reader.Update()

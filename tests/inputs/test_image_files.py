@@ -1,0 +1,187 @@
+"""Every format gives the same voxels, with x along a picture's row."""
+
+import h5py
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import ndimage
+
+from rvefactory import microstructure
+from rvefactory.config.microstructure import Microstructure
+from rvefactory.config.reading import validate
+from rvefactory.errors import InputError
+from rvefactory.microstructure.segmentation import coarsen
+
+VOLUME = np.random.default_rng(0).integers(0, 3, (6, 5, 2), dtype=np.uint8)
+PICTURE = (VOLUME[..., 0].T > 0) * np.uint8(255)
+
+
+def read(file, **settings):
+    settings = validate(Microstructure, {"file": file, **settings})
+    return microstructure.build(settings, np.random.default_rng(0))
+
+
+def palette_picture():
+    picture = Image.fromarray((PICTURE == 0).astype(np.uint8))
+    picture.putpalette([255, 255, 255, 0, 0, 0])
+    return picture
+
+
+@pytest.mark.parametrize("suffix", [".png", ".TIF"])
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "16", "reversed palette"])
+def test_pictures_of_any_mode(tmp_path, mode, suffix):
+    special = {
+        "16": Image.fromarray(PICTURE * np.uint16(257)),
+        "reversed palette": palette_picture(),
+    }
+    (special.get(mode) or Image.fromarray(PICTURE).convert(mode)).save(tmp_path / f"a{suffix}")
+    assert np.array_equal(read(tmp_path / f"a{suffix}").labels, PICTURE.T)
+
+
+def write_lzw(file):
+    first, *others = map(Image.fromarray, VOLUME.T)
+    first.save(file, save_all=True, append_images=others, compression="tiff_lzw")
+
+
+def write_pages(file):
+    for page in VOLUME.T:
+        tifffile.imwrite(file, page, append=True)
+
+
+def write_fans(file, order="zyx"):
+    with h5py.File(file, "w") as root:
+        root["cell/ms"] = VOLUME.T if order == "zyx" else VOLUME
+        root["cell/ms"].attrs["permute_order"] = order
+
+
+def write_legacy_vtk(file):
+    file.write_text(
+        "# vtk DataFile Version 3.0\n\nASCII\nDATASET STRUCTURED_POINTS\nDIMENSIONS 6 5 2\n"
+        "SPACING 1 1 1\nORIGIN 0 0 0\nPOINT_DATA 60\nSCALARS phase int\nLOOKUP_TABLE default\n"
+        + " ".join(map(str, VOLUME.T.ravel()))
+        + "\n"
+    )
+
+
+WRITERS = {
+    "a.npy": lambda file: np.save(file, VOLUME),
+    "floats.npy": lambda file: np.save(file, np.asfortranarray(VOLUME, float)),
+    "a.npz": lambda file: np.savez_compressed(file, phases=VOLUME),
+    "a.tif": lambda file: tifffile.imwrite(file, VOLUME.T.astype(np.int64), compression="zlib"),
+    "imagej.tif": lambda file: tifffile.imwrite(file, VOLUME.T, imagej=True),
+    "lzw.tiff": write_lzw,
+    "pages.tif": write_pages,
+    "fans.h5": write_fans,
+    "permuted.h5": lambda file: write_fans(file, "xyz"),
+    "legacy.vtk": write_legacy_vtk,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_volumes_in_any_format(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    assert np.array_equal(read(tmp_path / name).labels, VOLUME)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_truncated_file_gets_a_message(tmp_path, name):
+    file = tmp_path / name
+    WRITERS[name](file)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
+    with pytest.raises(InputError, match=name):
+        read(file)
+
+
+def test_raw(tmp_path):
+    VOLUME.T.astype(">u2").tofile(tmp_path / "a.raw")
+    layout = {"shape": [6, 5, 2], "dtype": "uint16", "byte_order": "big"}
+    assert np.array_equal(read(tmp_path / "a.raw", raw=layout).labels, VOLUME)
+    with pytest.raises(InputError, match=r"120 bytes, but \[6, 5, 2\] of uint8 takes 60"):
+        read(tmp_path / "a.raw", raw={"shape": [6, 5, 2]})
+    with pytest.raises(InputError, match="has no header"):
+        read(tmp_path / "a.raw")
+
+
+def test_dream3d(tmp_path):
+    with h5py.File(tmp_path / "a.dream3d", "w") as root:
+        volume = root.create_group("DataContainers/Volume")
+        volume["CellData/FeatureIds"] = VOLUME.T[..., None]
+        volume["CellData/Phases"] = np.ones((2, 5, 6, 1))
+        volume["_SIMPL_GEOMETRY/SPACING"] = [0.5, 0.5, 2]
+    voxels = read(tmp_path / "a.dream3d", dataset="FeatureIds")
+    assert np.array_equal(voxels.labels, VOLUME)
+    assert voxels.spacing == (0.5, 0.5, 2)
+    with pytest.raises(InputError, match=r"name one of its arrays.*FeatureIds, .*Phases"):
+        read(tmp_path / "a.dream3d")
+
+
+def test_vtk_cells(tmp_path):
+    (tmp_path / "a.vti").write_text(
+        '<VTKFile type="ImageData"><ImageData WholeExtent="0 6 0 5 0 2" Spacing="1 2 3">'
+        '<Piece Extent="0 6 0 5 0 2"><CellData><DataArray type="Int32" Name="m" format="ascii">'
+        + " ".join(map(str, VOLUME.T.ravel()))
+        + "</DataArray></CellData></Piece></ImageData></VTKFile>"
+    )
+    assert np.array_equal(read(tmp_path / "a.vti").labels, VOLUME)
+    plane = read(tmp_path / "a.vti", slice={"y": 3}, crop={"x": [1, 4]})
+    assert np.array_equal(plane.labels, VOLUME[1:4, 3])
+    assert plane.spacing == (1, 3)
+
+
+def test_an_edited_file_is_read_again(tmp_path):
+    for labels in (VOLUME, VOLUME[:3]):
+        np.savez(tmp_path / "a.npz", labels)
+        assert np.array_equal(read(tmp_path / "a.npz").labels, labels)
+
+
+def test_unsegmented_pictures_point_to_threshold(tmp_path):
+    grey = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
+    Image.fromarray(grey).save(tmp_path / "a.png")
+    Image.fromarray(grey).save(tmp_path / "a.jpg")
+    np.save(tmp_path / "a.npy", grey / 255)
+    with pytest.raises(InputError, match=r"0, 10, 20.* 230 \(24 in all\).*`threshold`"):
+        microstructure.require_phases(np.unique(read(tmp_path / "a.png").labels), [0, 255])
+    for name, cause in (("a.jpg", "JPEG"), ("a.npy", "not segmented")):
+        with pytest.raises(InputError, match=f"{cause}.*Its values are.*`threshold`"):
+            read(tmp_path / name)
+    assert np.array_equal(read(tmp_path / "a.png", threshold=100).labels, grey.T >= 100)
+    assert np.bincount(read(tmp_path / "a.png", threshold=[50, 200]).labels.ravel()).tolist() == [
+        5,
+        15,
+        4,
+    ]
+
+
+def test_ambiguous_pictures_are_refused(tmp_path):
+    Image.fromarray(np.stack([0 * PICTURE, PICTURE], -1)).save(tmp_path / "alpha.png")
+    Image.fromarray(np.array([[[255, 0, 0], [76, 76, 76]]], np.uint8)).save(tmp_path / "red.png")
+    with pytest.raises(InputError, match="partly transparent"):
+        read(tmp_path / "alpha.png")
+    with pytest.raises(InputError, match="colours of the same grey"):
+        read(tmp_path / "red.png")
+
+
+def test_a_huge_array_is_refused_unread_but_can_be_cropped(tmp_path):
+    np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint8, (600, 600, 600))
+    with pytest.raises(InputError, match="216,000,000 voxels, past the limit"):
+        read(tmp_path / "a.npy")
+    assert read(tmp_path / "a.npy", crop={"x": [0, 2], "y": [5, 8]}).labels.shape == (2, 3, 600)
+    with h5py.File(tmp_path / "a.h5", "w") as root:
+        root.create_dataset("ms", (10**5,) * 3, np.uint8, chunks=(8, 8, 8))
+    with pytest.raises(InputError, match="past the limit"):
+        read(tmp_path / "a.h5", coarsen=2)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([(48, 36), (12, 24, 12)]), st.integers(2, 4))
+def test_coarsening_keeps_fractions_and_shapes(seed, shape, factor):
+    field = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), 2)
+    labels = np.digitize(field, np.quantile(field, [0.07, 0.6]))
+    coarse = coarsen(labels, factor)
+    due = np.bincount(labels.ravel()) / factor**labels.ndim
+    assert np.bincount(coarse.ravel(), minlength=3) == pytest.approx(due, abs=2.5)
+    enlarged = np.kron(coarse, np.ones((factor,) * labels.ndim, int))
+    assert (enlarged == labels).mean() > 0.6
+    assert np.array_equal(coarsen(enlarged, factor), coarse)
