@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class InputError(UserError, ValueError):
     """A setting or a file is wrong."""
+
+
+class SolverError(UserError):
+    """A solve did not converge."""

@@ -1,8 +1,11 @@
 """What a solver returns."""
 
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
+
+from rvefactory.components import IN_PLANE, NAMES
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,26 @@ class Stiffness:
     """The share of voxels that are void, floating islands not included."""
     islands: int = 0
     """How many floating pieces of solid were dropped."""
+    plane: str | None = None
+    """stress or strain, for a 2-D cell."""
+
+    def constants(self) -> dict[str, float]:
+        """Young's moduli, Poisson's ratios and shear moduli; in 2-D, those of the plane.
+
+        poisson_xy is the contraction along y under tension along x. Where the cell cannot
+        carry a stress, its modulus is zero and its Poisson's ratios are NaN.
+        """
+        names = NAMES if len(self.matrix) == 6 else [NAMES[index] for index in IN_PLANE]
+        axes = [name[0] for name in names if name[0] == name[1]]
+        compliance = np.linalg.pinv(self.matrix, rcond=1e-10, hermitian=True)
+        carried = np.isclose((self.matrix @ compliance).diagonal(), 1, rtol=0, atol=1e-6)
+        moduli = np.divide(1, compliance.diagonal(), out=np.zeros(len(names)), where=carried)
+        constants = {f"young_{axis}": moduli[i] for i, axis in enumerate(axes)}
+        for i, j in permutations(range(len(axes)), 2):
+            ratio = -compliance[i, j] * moduli[i] if carried[i] and carried[j] else np.nan
+            constants[f"poisson_{axes[i]}{axes[j]}"] = ratio
+        constants |= {f"shear_{names[i]}": moduli[i] for i in range(len(axes), len(names))}
+        return {name: float(value) for name, value in constants.items()}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,170 @@
+"""A cell as arrays, ready for a solver."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rvefactory import microstructure
+from rvefactory.config.cell import CellSettings
+from rvefactory.connectivity import drop_islands
+from rvefactory.errors import InputError
+from rvefactory.laws import Law
+from rvefactory.laws.linear import elastic_matrix
+from rvefactory.laws.parameters import FileField, RandomField
+from rvefactory.laws.scalar import Scalar
+from rvefactory.microstructure import Voxels
+
+
+@dataclass(frozen=True)
+class Material:
+    """The voxels of one phase, and their law."""
+
+    label: int | str
+    voxels: np.ndarray
+    """Ascending indices into the flattened cell."""
+    law: Law
+    """Each parameter is a float, or an array with a value for each of `voxels`."""
+
+    def select(self, which: np.ndarray | slice) -> "Material":
+        law = self.law.map_parameters(lambda _, value: value[which] if np.ndim(value) else value)
+        return Material(self.label, self.voxels[which], law)
+
+    def sample(self, count: int) -> "Material":
+        """At most `count` voxels, the same on every call."""
+        if self.voxels.size <= count:
+            return self
+        return self.select(np.sort(np.random.default_rng(0).choice(self.voxels.size, count, False)))
+
+
+@dataclass(frozen=True)
+class Cell:
+    settings: CellSettings
+    labels: np.ndarray
+    """Indexed [x, y] or [x, y, z]."""
+    spacing: tuple[float, ...]
+    materials: tuple[Material, ...]
+    """Of the solid that carries load: voids and floating islands belong to none."""
+    porosity: float
+    islands: int
+
+    @property
+    def periodic(self) -> bool:
+        return self.settings.boundary == "periodic"
+
+    @property
+    def plane(self) -> str | None:
+        return plane_of(self.settings, self.labels.ndim)
+
+    @property
+    def bbar(self) -> bool:
+        return self.settings.element == "bbar" if self.settings.element else self.plane != "stress"
+
+    @cached_property
+    def material_index(self) -> np.ndarray:
+        """For each voxel, its place in `materials`, or -1."""
+        index = np.full(self.labels.size, -1, np.int32)
+        for place, material in enumerate(self.materials):
+            index[material.voxels] = place
+        return index.reshape(self.labels.shape)
+
+    def elastic_matrices(self) -> list[np.ndarray]:
+        """For each material (m, m), or (voxels, m, m) where it varies; m is 6, or 3 in 2-D."""
+        return [elastic_matrix(material.law, self.plane) for material in self.materials]
+
+    @property
+    def young_mean(self) -> float:
+        """The mean Young's modulus of the solid, over voxels and the three axes."""
+        moduli = [
+            np.mean(1 / np.linalg.inv(_mean_matrix(material, None)).diagonal()[:3])
+            for material in self.materials
+        ]
+        sizes = [material.voxels.size for material in self.materials]
+        return float(np.average(moduli, weights=sizes)) if moduli else 0.0
+
+
+def plane_of(settings: CellSettings, dimension: int) -> str | None:
+    return (settings.plane or "stress") if dimension == 2 else None
+
+
+def _mean_matrix(material: Material, plane: str | None) -> np.ndarray:
+    matrices = elastic_matrix(material.sample(50_000).law, plane)
+    return matrices.reshape(-1, *matrices.shape[-2:]).mean(axis=0)
+
+
+def phase_stiffness(settings: CellSettings, dimension: int) -> dict[Any, np.ndarray]:
+    """Each phase's elastic matrix at its mean parameters, by label; zeros for a void."""
+
+    def mean(_: str, value: Any) -> float:
+        if isinstance(value, FileField):
+            return float(microstructure.read_field(value.file).mean())
+        return value.mean if isinstance(value, RandomField) else value
+
+    plane, size = plane_of(settings, dimension), 3 * (dimension - 1)
+    matrices = {label: np.zeros((size, size)) for label in settings.phases}
+    for label, phase in settings.phases.items():
+        if phase != "void":
+            law = phase.map_parameters(mean).on_voxels(np.zeros(1, int), settings.seed)
+            matrices[label] = elastic_matrix(law, plane).reshape(size, size)
+    return matrices
+
+
+def build_cell(settings: CellSettings, voxels: Voxels | None = None, seed: int | None = None) -> Cell:
+    """`voxels` and `seed` replace the settings' own microstructure and seed."""
+    seed = settings.seed if seed is None else seed
+    voxels = voxels or _voxels(settings, seed)
+    labels = voxels.labels
+    present = np.unique(labels, sorted=False).tolist()
+    try:
+        settings.check_dimension(labels.ndim)
+        settings.check_labels(sorted(present))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+    members: dict[Any, list[int]] = {}
+    for label in sorted(present):
+        members.setdefault(label if label in settings.phases else "rest", []).append(label)
+    voids = [label for key in members if settings.phases[key] == "void" for label in members[key]]
+    solid = ~np.isin(labels, voids)
+    loaded, islands = drop_islands(solid, settings.boundary == "periodic")
+
+    materials = []
+    for key, own in members.items():
+        law = settings.phases[key]
+        if law != "void" and (where := np.flatnonzero(loaded & np.isin(labels, own))).size:
+            materials.append(_material(key, law, labels, where, seed))
+    porosity = 1 - np.count_nonzero(solid) / solid.size
+    return Cell(settings, labels, voxels.spacing, tuple(materials), float(porosity), islands)
+
+
+def _voxels(settings: CellSettings, seed: int) -> Voxels:
+    if settings.microstructure:
+        return microstructure.build(settings.microstructure, np.random.default_rng(seed))
+    file = settings.parameter_files[0].file
+    shape = microstructure.read_field(file).shape
+    return Voxels(np.zeros(shape, np.uint8), (1.0,) * len(shape))
+
+
+def _material(label: Any, law: Law, labels: np.ndarray, where: np.ndarray, seed: int) -> Material:
+    def realise(name: str, value: Any) -> Scalar:
+        if isinstance(value, RandomField):
+            # One stream a parameter, so that kappa or the law can change on the same pattern.
+            rng = np.random.default_rng([seed, zlib.crc32(f"{label}.{name}".encode())])
+            return value.mean * (1 + value.kappa * (0.5 - rng.random(labels.size)[where]))
+        if not isinstance(value, FileField):
+            return value
+        field = microstructure.read_field(value.file)
+        if field.shape != labels.shape:
+            raise ValueError(f"{name}: {value.file} has shape {field.shape}, not {labels.shape}")
+        values = field.ravel()[where].astype(float)
+        if not value.interval.holds(values.min(), values.max()):
+            reach = f"{values.min():g} to {values.max():g}"
+            raise ValueError(f"{name}: {value.file} spans {reach}; allowed: {value.interval}")
+        return values
+
+    try:
+        return Material(label, where, law.map_parameters(realise).on_voxels(labels.flat[where], seed))
+    except ValueError as error:
+        raise InputError(f"phases.{label}: {error}") from None

@@ -1,0 +1,122 @@
+"""The cell: what is simulated."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+
+from rvefactory.config.base import Settings
+from rvefactory.config.microstructure import Microstructure
+from rvefactory.config.phases import Phase
+from rvefactory.laws import Law, Prony
+from rvefactory.laws.parameters import FileField, RandomField
+
+TOLERANCE = 1e-5
+
+
+def _labels_as_keys(phases: Any) -> Any:
+    """JSON and quoted YAML give labels as text."""
+    if not isinstance(phases, dict):
+        return phases
+    for key in phases:
+        if key != "rest" and not str(key).removeprefix("-").isdecimal():
+            raise ValueError(f"'{key}' is no label. Allowed: a whole number, or rest")
+    labelled = {key if key == "rest" else int(key): phase for key, phase in phases.items()}
+    if len(labelled) < len(phases):
+        raise ValueError("a label appears twice")
+    return labelled
+
+
+class CellSettings(Settings):
+    """A microstructure, the material of each of its phases, and how it is solved."""
+
+    microstructure: Microstructure | None = None
+    """Omitted: all phase 0, shaped like a parameter's file."""
+    phases: Annotated[
+        dict[int | Literal["rest"], Phase], Field(min_length=1), BeforeValidator(_labels_as_keys)
+    ]
+    """By label or grey value. `rest` stands for every label that is not listed."""
+    kinematics: Literal["small", "finite"] = "finite"
+    boundary: Literal["periodic", "confined"] | None = None
+    """Required for a microstructure from a file; otherwise the generator's own."""
+    plane: Literal["stress", "strain"] | None = None
+    """2-D only; stress by default."""
+    element: Literal["bbar", "full"] | None = None
+    """By default bbar, but full in plane stress."""
+    solver: Literal["dolfinx", "quadtree"] = "dolfinx"
+    seed: NonNegativeInt = 0
+    """Of random fields, orientations and generated microstructures."""
+    tolerance: Annotated[float, Field(ge=1e-11, le=1e-2)] = TOLERANCE
+    """An increment is accepted when its mean stress has settled to this share of the peak."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        source = self.microstructure
+        if not self.laws:
+            raise ValueError("phases: every phase is void; give one a law")
+        if source is None and not self.parameter_files:
+            raise ValueError("microstructure is required, such as {shape: [10, 10, 10]}")
+        self.check_labels((source.labels if source else (0,)) or ())
+        if shape := getattr(source, "shape", None):
+            self.check_dimension(len(shape))
+        if self.boundary is None:
+            boundary = source.default_boundary if source else "periodic"
+            if boundary is None:
+                raise ValueError(
+                    "boundary is required with a microstructure from a file. Allowed: periodic "
+                    "(opposite faces match), confined (they do not, as in a scan)"
+                )
+            self.__dict__["boundary"] = boundary
+        return self
+
+    def check_labels(self, labels: Iterable[int]) -> None:
+        missing = [label for label in labels if label not in self.phases]
+        if missing and "rest" not in self.phases:
+            shown = ", ".join(map(str, missing[:12])) + (", ..." if len(missing) > 12 else "")
+            raise ValueError(
+                f"phases: the microstructure's label {shown} has no material (phases has "
+                f"{', '.join(map(str, self.phases))}). Give it a law or void; a picture that is "
+                "not segmented needs microstructure.threshold"
+            )
+
+    def check_dimension(self, dimension: int) -> None:
+        if dimension == 3 and self.plane:
+            raise ValueError("plane is for 2-D cells, and this one is 3-D")
+        if dimension == 3 and self.solver == "quadtree":
+            raise ValueError("solver: quadtree is for 2-D cells. Allowed in 3-D: dolfinx")
+
+    def check_paths(self, dimension: int) -> None:
+        """Can this cell follow a loading path?"""
+        if self.solver == "quadtree":
+            raise ValueError("solver: quadtree gives stiffness only. Allowed for a path: dolfinx")
+        if dimension == 2 and self.plane != "strain" and not self.linear:
+            raise ValueError(
+                "plane: stress is linear only (elastic laws with kinematics: small). "
+                "Use plane: strain, or a 3-D cell one voxel thick with sig_zz prescribed as 0"
+            )
+
+    @property
+    def laws(self) -> list[Law]:
+        return [phase for phase in self.phases.values() if phase != "void"]
+
+    @property
+    def linear(self) -> bool:
+        return self.kinematics == "small" and all(law.elastic for law in self.laws)
+
+    @property
+    def rate_dependent(self) -> bool:
+        return any(law.rate_dependent for law in self.laws)
+
+    @property
+    def relaxation_times(self) -> list[float]:
+        """Of all Prony terms, shortest first. A random field counts as its mean."""
+        times = [term.tau for law in self.laws if isinstance(law, Prony) for term in law.terms]
+        means = {time.mean if isinstance(time, RandomField) else time for time in times}
+        return sorted(mean for mean in means if isinstance(mean, float))
+
+    @property
+    def parameter_files(self) -> list[FileField]:
+        values: list[Any] = []
+        for law in self.laws:
+            law.map_parameters(lambda _, value: values.append(value))
+        return [value for value in values if isinstance(value, FileField)]

@@ -1,0 +1,103 @@
+"""A phase: `void`, one of our laws, or a law from the user's file."""
+
+import functools
+import operator
+import runpy
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import (
+    Discriminator,
+    PlainSerializer,
+    PlainValidator,
+    Tag,
+    ValidationInfo,
+    WithJsonSchema,
+)
+
+from rvefactory.config.base import choices
+from rvefactory.laws import LAWS, Law
+from rvefactory.laws.base import LawFile
+
+NAMES = {law.model_fields["law"].default: law for law in LAWS}
+
+
+@functools.cache
+def _run(file: Path, contents: bytes) -> dict[str, Any]:
+    """The names that a file defines. `contents` makes an edited file run again."""
+    try:
+        return runpy.run_path(str(file))
+    except Exception as error:
+        raise ValueError(f"cannot load {file}: {blame(error, file)}") from None
+
+
+def blame(error: Exception, file: Path) -> str:
+    """An exception from a user's law, with its line in their file."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [f"line {frame.lineno}: " for frame in frames if frame.filename == str(file)]
+    return f"{''.join(lines[-1:])}{type(error).__name__}: {error}"
+
+
+def _users_law(value: Any, info: ValidationInfo) -> Law:
+    if isinstance(value, Law):
+        return value
+    source = value["law"]
+    if isinstance(source, str):
+        file, _, name = source.rpartition(":")
+        source = {"file": file, "name": name}
+    source = LawFile.model_validate(source, context=info.context)
+    defined = {
+        name: member
+        for name, member in _run(source.file, source.file.read_bytes()).items()
+        if isinstance(member, type) and issubclass(member, Law) and member.update is not Law.update
+    }
+    if source.name not in defined:
+        raise ValueError(
+            f"{source.file} has no law '{source.name}'. {choices(source.name, defined)}"
+        )
+    return defined[source.name].model_validate(value | {"law": source}, context=info.context)
+
+
+def _kind(value: Any) -> str:
+    if not isinstance(value, dict | Law):
+        return "<void>"
+    law = dict(value).get("law", "")
+    if isinstance(law, dict | LawFile) or ".py:" in str(law):
+        return "FILE.py:NAME"
+    return str(law)
+
+
+def _void(value: Any) -> str:
+    if value != "void":
+        raise ValueError(f"should be void or a block such as {{law: elastic, ...}}, not {value!r}")
+    return value
+
+
+_USERS_SCHEMA = {
+    "type": "object",
+    "properties": {"law": {"type": "string", "pattern": r"\.py:\w+$"}},
+    "required": ["law"],
+}
+_MEMBERS = [
+    *(Annotated[law, Tag(name)] for name, law in NAMES.items()),
+    Annotated[
+        Law,
+        PlainValidator(_users_law),
+        WithJsonSchema(_USERS_SCHEMA),
+        Tag("FILE.py:NAME"),
+    ],
+    Annotated[str, PlainValidator(_void), WithJsonSchema({"const": "void"}), Tag("<void>")],
+]
+
+
+def _dump(phase: Any, info: Any) -> Any:
+    return phase if phase == "void" else phase.model_dump(mode=info.mode)
+
+
+if TYPE_CHECKING:
+    Phase = Law | Literal["void"]
+else:
+    Phase = Annotated[
+        functools.reduce(operator.or_, _MEMBERS), Discriminator(_kind), PlainSerializer(_dump)
+    ]

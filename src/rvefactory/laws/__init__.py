@@ -1,0 +1,19 @@
+"""Material laws, one a file, and all that a user's law needs to import."""
+
+from rvefactory.laws.base import Isotropic, Law, Motion, State, Update
+from rvefactory.laws.elastic import Elastic
+from rvefactory.laws.j2 import J2
+from rvefactory.laws.neo_hookean import NeoHookean
+from rvefactory.laws.orthotropic import Orthotropic
+from rvefactory.laws.parameters import Fraction, NonNegative, Positive, Real, parameter
+from rvefactory.laws.prony import Prony
+from rvefactory.laws.scalar import TINY, exp, log, maximum, minimum, sqrt, where
+from rvefactory.laws.tensor import IDENTITY, ZERO, Tensor, det, dev, inner, mises, trace
+
+LAWS: tuple[type[Law], ...] = (Elastic, NeoHookean, Prony, J2, Orthotropic)
+
+__all__ = [
+    "IDENTITY", "LAWS", "TINY", "ZERO", "Fraction", "Isotropic", "Law", "Motion", "NonNegative",
+    "Positive", "Real", "State", "Tensor", "Update", "det", "dev", "exp", "inner", "log",
+    "maximum", "minimum", "mises", "parameter", "sqrt", "trace", "where",
+]  # fmt: skip

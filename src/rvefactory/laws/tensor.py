@@ -1,0 +1,101 @@
+"""3 x 3 tensors whose entries are any `Scalar`, and the few operations that laws need."""
+
+from collections.abc import Callable, Sequence
+
+from rvefactory.components import AXES
+from rvefactory.laws.scalar import Scalar, sqrt
+
+type Vector = tuple[Scalar, ...]
+
+
+class Tensor:
+    """Immutable. `Tensor(lambda i, j: ...)` builds one from its entries, `a[i, j]` reads one."""
+
+    __array_ufunc__ = None  # so that array * tensor scales the entries
+
+    def __init__(self, entry: Callable[[int, int], Scalar]) -> None:
+        self.rows = tuple(tuple(entry(i, j) for j in range(3)) for i in range(3))
+
+    @staticmethod
+    def from_components(values: Sequence[Scalar]) -> "Tensor":
+        """The symmetric tensor with components xx, yy, zz, xy, xz, yz."""
+        return Tensor(lambda i, j: values[AXES.index((min(i, j), max(i, j)))])
+
+    @property
+    def components(self) -> list[Scalar]:
+        return [self[pair] for pair in AXES]
+
+    @property
+    def T(self) -> "Tensor":
+        return Tensor(lambda i, j: self[j, i])
+
+    def __getitem__(self, index: tuple[int, int]) -> Scalar:
+        return self.rows[index[0]][index[1]]
+
+    def __add__(self, other: "Tensor") -> "Tensor":
+        return Tensor(lambda i, j: self[i, j] + other[i, j])
+
+    def __sub__(self, other: "Tensor") -> "Tensor":
+        return Tensor(lambda i, j: self[i, j] - other[i, j])
+
+    def __neg__(self) -> "Tensor":
+        return -1 * self
+
+    def __mul__(self, factor: Scalar) -> "Tensor":
+        return Tensor(lambda i, j: self[i, j] * factor)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Scalar) -> "Tensor":
+        return self * (1 / divisor)
+
+    def __matmul__(self, other: "Tensor") -> "Tensor":
+        columns = other.T.rows
+        return Tensor(lambda i, j: dot(self.rows[i], columns[j]))
+
+
+ZERO = Tensor(lambda i, j: 0.0)
+IDENTITY = Tensor(lambda i, j: float(i == j))
+
+
+def dot(a: Vector, b: Vector) -> Scalar:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def trace(a: Tensor) -> Scalar:
+    return a[0, 0] + a[1, 1] + a[2, 2]
+
+
+def dev(a: Tensor) -> Tensor:
+    return a - trace(a) / 3 * IDENTITY
+
+
+def sym(a: Tensor) -> Tensor:
+    return Tensor(lambda i, j: a[i, i] if i == j else (a[i, j] + a[j, i]) / 2)
+
+
+def inner(a: Tensor, b: Tensor) -> Scalar:
+    """a : b, for symmetric tensors."""
+    first, second = tuple(a.components), tuple(b.components)
+    return dot(first[:3], second[:3]) + 2 * dot(first[3:], second[3:])
+
+
+def mises(deviator: Tensor) -> Scalar:
+    """sqrt(3/2 s : s)."""
+    return sqrt(1.5 * inner(deviator, deviator))
+
+
+def cofactor(a: Tensor) -> Tensor:
+    """det(a) a^-T."""
+    return Tensor(
+        lambda i, j: a[i - 2, j - 2] * a[i - 1, j - 1] - a[i - 2, j - 1] * a[i - 1, j - 2]
+    )
+
+
+def det(a: Tensor) -> Scalar:
+    return dot(a.rows[0], cofactor(a).rows[0])
+
+
+def rotate(a: Tensor, rotation: Tensor) -> Tensor:
+    """R a R^T, for a symmetric tensor."""
+    return Tensor.from_components((rotation @ a @ rotation.T).components)
