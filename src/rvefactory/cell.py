@@ -1,13 +1,14 @@
 """A cell as arrays, ready for a solver."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rvefactory import microstructure
+from rvefactory.components import IN_PLANE
 from rvefactory.config.cell import CellSettings
 from rvefactory.connectivity import drop_islands
 from rvefactory.errors import InputError
@@ -59,6 +60,11 @@ class Cell:
         return plane_of(self.settings, self.labels.ndim)
 
     @property
+    def components(self) -> list[int]:
+        """The cell's strain components, among the six."""
+        return list(IN_PLANE if self.plane else range(6))
+
+    @property
     def bbar(self) -> bool:
         return self.settings.element == "bbar" if self.settings.element else self.plane != "stress"
 
@@ -78,7 +84,7 @@ class Cell:
     def young_mean(self) -> float:
         """The mean Young's modulus of the solid, over voxels and the three axes."""
         moduli = [
-            np.mean(1 / np.linalg.inv(_mean_matrix(material, None)).diagonal()[:3])
+            np.mean(1 / np.linalg.inv(mean_matrix(material, None)).diagonal()[:3])
             for material in self.materials
         ]
         sizes = [material.voxels.size for material in self.materials]
@@ -89,7 +95,7 @@ def plane_of(settings: CellSettings, dimension: int) -> str | None:
     return (settings.plane or "stress") if dimension == 2 else None
 
 
-def _mean_matrix(material: Material, plane: str | None) -> np.ndarray:
+def mean_matrix(material: Material, plane: str | None) -> np.ndarray:
     matrices = elastic_matrix(material.sample(50_000).law, plane)
     return matrices.reshape(-1, *matrices.shape[-2:]).mean(axis=0)
 
@@ -111,20 +117,23 @@ def phase_stiffness(settings: CellSettings, dimension: int) -> dict[Any, np.ndar
     return matrices
 
 
-def build_cell(settings: CellSettings, voxels: Voxels | None = None, seed: int | None = None) -> Cell:
+def build_cell(
+    settings: CellSettings, voxels: Voxels | None = None, seed: int | None = None
+) -> Cell:
     """`voxels` and `seed` replace the settings' own microstructure and seed."""
     seed = settings.seed if seed is None else seed
     voxels = voxels or _voxels(settings, seed)
     labels = voxels.labels
-    present = np.unique(labels, sorted=False).tolist()
+    present = np.unique(labels)
+    if "rest" not in settings.phases:
+        microstructure.require_phases(present, settings.phases)
     try:
         settings.check_dimension(labels.ndim)
-        settings.check_labels(sorted(present))
     except ValueError as error:
         raise InputError(str(error)) from None
 
     members: dict[Any, list[int]] = {}
-    for label in sorted(present):
+    for label in present.tolist():
         members.setdefault(label if label in settings.phases else "rest", []).append(label)
     voids = [label for key in members if settings.phases[key] == "void" for label in members[key]]
     solid = ~np.isin(labels, voids)
@@ -165,6 +174,23 @@ def _material(label: Any, law: Law, labels: np.ndarray, where: np.ndarray, seed:
         return values
 
     try:
-        return Material(label, where, law.map_parameters(realise).on_voxels(labels.flat[where], seed))
+        return Material(
+            label, where, law.map_parameters(realise).on_voxels(labels.flat[where], seed)
+        )
     except ValueError as error:
         raise InputError(f"phases.{label}: {error}") from None
+
+
+def mirrored(cell: Cell) -> Cell:
+    """The periodic cell, twice as long on each axis, made of a cell and its mirror images."""
+    origin = np.arange(cell.labels.size).reshape(cell.labels.shape)
+    origin = np.pad(origin, [(0, length) for length in origin.shape], mode="symmetric")
+    materials = []
+    for place, material in enumerate(cell.materials):
+        voxels = np.flatnonzero(cell.material_index.flat[origin] == place)
+        copies = material.select(np.searchsorted(material.voxels, origin.flat[voxels]))
+        materials.append(replace(copies, voxels=voxels))
+    settings = cell.settings.model_copy(update={"boundary": "periodic"})
+    return replace(
+        cell, settings=settings, labels=cell.labels.flat[origin], materials=tuple(materials)
+    )

@@ -40,6 +40,16 @@ class Stiffness:
         return {name: float(value) for name, value in constants.items()}
 
 
+def without_noise(matrix: np.ndarray, modulus: float) -> np.ndarray:
+    """Exactly zero stiffness where there is under 1e-8 of the softest solid's `modulus`."""
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] > 1e-8 * modulus:
+        return matrix
+    cleaned = vectors * np.where(values > 1e-8 * modulus, values, 0) @ vectors.T
+    carried = cleaned.diagonal() > 1e-8 * modulus
+    return np.where(np.outer(carried, carried), (cleaned + cleaned.T) / 2, 0.0)
+
+
 @dataclass(frozen=True)
 class Response:
     """A row for each converged increment of a path. Tensors always have six components."""

@@ -1,6 +1,5 @@
 """The cell: what is simulated."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
@@ -54,11 +53,7 @@ class CellSettings(Settings):
         source = self.microstructure
         if not self.laws:
             raise ValueError("phases: every phase is void; give one a law")
-        if source is None and not self.parameter_files:
-            raise ValueError("microstructure is required, such as {shape: [10, 10, 10]}")
-        self.check_labels((source.labels if source else (0,)) or ())
-        if shape := getattr(source, "shape", None):
-            self.check_dimension(len(shape))
+        self._check_source()
         if self.boundary is None:
             boundary = source.default_boundary if source else "periodic"
             if boundary is None:
@@ -69,15 +64,18 @@ class CellSettings(Settings):
             self.__dict__["boundary"] = boundary
         return self
 
-    def check_labels(self, labels: Iterable[int]) -> None:
-        missing = [label for label in labels if label not in self.phases]
-        if missing and "rest" not in self.phases:
-            shown = ", ".join(map(str, missing[:12])) + (", ..." if len(missing) > 12 else "")
-            raise ValueError(
-                f"phases: the microstructure's label {shown} has no material (phases has "
-                f"{', '.join(map(str, self.phases))}). Give it a law or void; a picture that is "
-                "not segmented needs microstructure.threshold"
-            )
+    def _check_source(self) -> None:
+        source = self.microstructure
+        if source is None and not self.parameter_files:
+            raise ValueError("microstructure is required, such as {shape: [10, 10, 10]}")
+        for label in (source.labels if source else (0,)) or ():
+            if label not in self.phases and "rest" not in self.phases:
+                raise ValueError(
+                    f"phases: the microstructure's label {label} has no material. "
+                    "Allowed: a law, or void"
+                )
+        if shape := getattr(source, "shape", None):
+            self.check_dimension(len(shape))
 
     def check_dimension(self, dimension: int) -> None:
         if dimension == 3 and self.plane:
@@ -120,3 +118,12 @@ class CellSettings(Settings):
         for law in self.laws:
             law.map_parameters(lambda _, value: values.append(value))
         return [value for value in values if isinstance(value, FileField)]
+
+
+class SettingsForLabels(CellSettings):
+    """A cell whose labels come as an array. As with a file, its boundary must be stated."""
+
+    boundary: Literal["periodic", "confined"]
+
+    def _check_source(self) -> None:
+        pass

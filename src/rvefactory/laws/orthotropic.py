@@ -90,6 +90,8 @@ class Orthotropic(Law):
         to_material = Tensor(lambda i, j: axes[i][j])
         local = rotate(strain, to_material).components
         compliance = self._normal_compliance()
-        normal = [dot(row, tuple(local[:3])) for row in (cofactor(compliance) / det(compliance)).rows]
+        normal = [
+            dot(row, tuple(local[:3])) for row in (cofactor(compliance) / det(compliance)).rows
+        ]
         shear = [2 * self.g12 * local[3], 2 * self.g13 * local[4], 2 * self.g23 * local[5]]
         return rotate(Tensor.from_components(normal + shear), to_material.T)

@@ -33,7 +33,9 @@ class Prony(Isotropic):
     @model_validator(mode="after")
     def _leaves_a_solid(self) -> Self:
         shares = [term.g for term in self.terms if not isinstance(term.g, FileField)]
-        _check_total([g.mean * (1 + g.kappa / 2) if isinstance(g, RandomField) else g for g in shares])
+        _check_total(
+            [g.mean * (1 + g.kappa / 2) if isinstance(g, RandomField) else g for g in shares]
+        )
         return self
 
     def on_voxels(self, labels: np.ndarray, seed: int) -> Self:

@@ -1,0 +1,39 @@
+"""One-off solves of a cell file. Both commands also run under `mpiexec`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+CellFile = Annotated[Path, typer.Argument(metavar="CELL.yaml", help="The cell.")]
+Fields = Annotated[
+    Path | None, typer.Option(metavar="FILE.xdmf", help="Write the fields, for ParaView.")
+]
+
+
+def stiffness(
+    cell: CellFile,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    fields: Fields = None,
+) -> None:
+    """The initial effective stiffness, the engineering constants and the porosity of a cell."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # ranks, not threads, share out a solve
+    from rvefactory.stages import one_off
+
+    one_off.stiffness(cell, as_json, fields)
+
+
+def simulate(
+    cell: CellFile,
+    path: Annotated[Path, typer.Argument(metavar="PATH.csv", help="A row for each increment.")],
+    fields: Fields = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Plot stress against strain.")
+    ] = None,
+) -> None:
+    """Drive a cell along a path, and print its mean stress and dissipation as CSV."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    from rvefactory.stages import one_off
+
+    one_off.simulate(cell, path, fields, plot)

@@ -1,0 +1,53 @@
+"""Compiling with numba into a cache that many jobs, on different processors, can share."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+
+import numba
+from filelock import FileLock
+from llvmlite import binding
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@cache
+def _folder() -> Path:
+    """One for each kind of processor. numba adds a level for each copy of the source."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    root = Path(os.environ.get("RVEFACTORY_CACHE") or home / "rvefactory")
+    processor = numba.config.CPU_NAME or binding.get_host_cpu_name()
+    features = numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+    return root / "kernels" / f"{processor}-{digest(features, numba.__version__)}"
+
+
+def compiled(signature: str) -> Callable[[Callable], Callable]:
+    """Compile now, for one signature. Of many processes, one compiles and the others wait.
+
+    numba numbers a function's cached variants without a lock, so two writers can swap them.
+    With one variant a name and a folder, there is nothing to swap.
+    """
+
+    def decorate(function: Callable) -> Callable:
+        _folder().mkdir(parents=True, exist_ok=True)
+        source = Path(function.__code__.co_filename)
+        done = _folder() / digest(function.__qualname__, source, source.stat().st_mtime)
+        flags = {"contract", "reassoc", "nsz"}  # all of fast math that leaves NaN alone
+        build = numba.njit(signature, cache=True, error_model="numpy", fastmath=flags)
+        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder())
+        try:
+            with FileLock(done.with_suffix(".lock")) if not done.exists() else nullcontext():
+                if not done.exists():
+                    result = build(function)
+                    done.touch()
+                    return result
+            return build(function)
+        finally:
+            numba.config.CACHE_DIR = before
+
+    return decorate

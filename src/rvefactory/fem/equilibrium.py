@@ -1,0 +1,172 @@
+"""One increment: find the fluctuation, and any strain components whose stress is prescribed."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rvefactory.components import AXES
+from rvefactory.fem.assembly import Assembly
+from rvefactory.fem.elasticity import Elasticity
+from rvefactory.fem.kernel import PLASTIC_WORK, STRESS, VISCOUS_LOSS
+from rvefactory.fem.quasi_newton import QuasiNewton
+
+MEMORY = 8
+PATIENCE = 300
+"""Iterations in which the residual must at least halve."""
+ENGINEERING = np.array([1, 1, 1, 2, 2, 2])
+_AS_MATRIX = np.array([[AXES.index((min(i, j), max(i, j))) for j in range(3)] for i in range(3)])
+
+
+class NotConverged(Exception):
+    """The message is the cause."""
+
+
+@dataclass(frozen=True)
+class Macro:
+    """The cell's mean state after an increment, and the scales that judge the next."""
+
+    strain: np.ndarray
+    stress: np.ndarray
+    plastic_work: float = 0.0
+    viscous_loss: float = 0.0
+    volume_ratio_min: float = 1.0
+    stress_peak: float = 0.0
+    strain_peak: float = 0.0
+
+
+def as_matrix(components: np.ndarray) -> np.ndarray:
+    return components[..., _AS_MATRIX]
+
+
+def displacement_gradient(strain: np.ndarray, finite: bool) -> np.ndarray:
+    if not finite:
+        return as_matrix(strain)
+    if not strain[3:].any():
+        return np.diag(np.expm1(strain[:3]))
+    values, axes = np.linalg.eigh(as_matrix(strain))
+    return axes * np.expm1(values) @ axes.T
+
+
+class Equilibrium:
+    """The unknowns are this rank's step of the fluctuation, then the `free` strain components.
+
+    Every rank holds the free components, divided by sqrt(ranks) so that they count once in a sum.
+    """
+
+    def __init__(self, elasticity: Elasticity, assembly: Assembly, free: np.ndarray) -> None:
+        self.assembly, self.grid, self.free = assembly, assembly.grid, free
+        self.tolerance, self.softest = elasticity.cell.settings.tolerance, elasticity.softest
+        self.precondition_nodes = elasticity.preconditioner()
+        self.unknowns = np.zeros(self.grid.size + free.size) if free.size else assembly.step
+        self.method = QuasiNewton(self.unknowns.size, MEMORY, self.grid.sum)
+        places = np.searchsorted(elasticity.cell.components, free)
+        self.compliance = np.linalg.inv(elasticity.reference[np.ix_(places, places)])
+        self.share = 1 / math.sqrt(self.grid.comm.size)
+        self.iterations = 0
+
+    def solve(self, start: Macro, strain: np.ndarray, stress: np.ndarray, dt: float) -> Macro:
+        """Start from `assembly.step` and the free entries of `strain`; end at the free `stress`.
+
+        The test is on the mean stress. A residual relative to the load would accept errors of
+        several percent at high contrast, and never accept a homogeneous cell or a hold.
+        """
+        assembly, method, free = self.assembly, self.method, self.free
+        self._strain, self._target, self._dt = strain.copy(), stress[free], dt
+        self._set_mean_strain()
+        if free.size:
+            self.unknowns[:] = np.append(assembly.step, (ENGINEERING * strain)[free] * self.share)
+        residual = self._residual()
+        if not self._valid():
+            raise NotConverged(self._invalid_cause())
+
+        watched, best, best_at = [], math.inf, 0
+        for iteration in range(10**6):
+            energy = method.observe(residual, self._precondition(residual), iteration > 0)
+            if iteration == 0 or free.size:
+                strain_peak = max(start.strain_peak, np.abs(self._strain).max())
+            stress_now = self._stress.tolist()
+            peak = max(start.stress_peak, 1e-4 * self.softest * strain_peak, *map(abs, stress_now))
+            work = peak * strain_peak * assembly.voxels
+            if free.size:  # their stress is settled from the start, so watch their strain too
+                stress_now += (self._strain[free] * peak / (strain_peak or 1)).tolist()
+            watched.append(stress_now)
+            if energy <= 1e-13 * self.tolerance * work:
+                break
+            if energy <= 0.1 * self.tolerance * work and self._settled(watched, peak):
+                break
+            if energy < best / 2:
+                best, best_at = energy, iteration
+            if iteration > best_at + PATIENCE or strain_peak > 10:
+                raise NotConverged("the iterations found no equilibrium")
+            residual = self._descend()
+
+        return Macro(
+            self._strain,
+            self._stress,
+            start.plastic_work + self._means[PLASTIC_WORK],
+            start.viscous_loss + self._means[VISCOUS_LOSS],
+            min(start.volume_ratio_min, assembly.volume_ratio_min()),
+            peak,
+            strain_peak,
+        )
+
+    def _settled(self, watched: list[list[float]], peak: float) -> bool:
+        """Has the stress stayed within the tolerance over the last third of the iterations?"""
+        window, allowed = max(2, len(watched) // 3), self.tolerance * peak
+        if len(watched) <= window:
+            return False
+        if self.free.size and np.abs(self._stress[self.free] - self._target).max() > allowed / 10:
+            return False
+        earlier = watched[-window - 1 : -1]
+        return all(
+            abs(a - b) <= allowed for row in earlier for a, b in zip(row, watched[-1], strict=True)
+        )
+
+    def _descend(self) -> np.ndarray:
+        """A quasi-Newton step, shortened until the energy falls by the trapezoidal rule."""
+        method = self.method
+        method.step(self.unknowns)
+        for _ in range(12):
+            residual = self._residual()
+            slope = method.slope_at(residual) if self._valid() else math.inf
+            if slope <= -method.slope:
+                return residual
+            method.shorten(self.unknowns, max(0.1, method.slope / (method.slope - slope)))
+        raise NotConverged("the line search stalled" if self._valid() else self._invalid_cause())
+
+    def _set_mean_strain(self) -> None:
+        assembly = self.assembly
+        gradient = displacement_gradient(self._strain, assembly.finite)
+        assembly.gradient_step[:] = gradient - assembly.gradient
+        self._volume = math.exp(min(self._strain[:3].sum(), 100)) if assembly.finite else 1.0
+
+    def _residual(self) -> np.ndarray:
+        assembly, free, size = self.assembly, self.free, self.grid.size
+        if free.size:
+            assembly.step[:] = self.unknowns[:size]
+            self._strain[free] = (self.unknowns[size:] / self.share / ENGINEERING[free]).clip(
+                -20, 20
+            )
+            self._set_mean_strain()
+        self.iterations += 1
+        self._means = assembly.evaluate(self._dt)
+        self._stress = self._means[STRESS] / self._volume
+        if not free.size:
+            return assembly.force
+        excess = (self._stress[free] - self._target) * assembly.voxels * self.share
+        return np.append(assembly.force, excess)
+
+    def _precondition(self, residual: np.ndarray) -> np.ndarray:
+        if not self.free.size:
+            return self.precondition_nodes(residual)
+        nodes, excess = np.split(residual, [self.grid.size])
+        strains = self.compliance @ excess / self.assembly.voxels
+        return np.concatenate([self.precondition_nodes(nodes), strains], dtype=np.float32)
+
+    def _valid(self) -> bool:
+        return math.isfinite(sum(self._means.tolist()))
+
+    def _invalid_cause(self) -> str:
+        inverted = self.assembly.volume_ratio_min() <= 0
+        return "a voxel turned inside out" if inverted else "a law returned NaN or infinity"

@@ -1,0 +1,131 @@
+"""Symbols that record the arithmetic done with them, so that it can be compiled."""
+
+from typing import Any, NamedTuple
+
+from rvefactory.laws.scalar import Scalar, exp, log, sqrt
+
+
+class Operation(NamedTuple):
+    name: str
+    operands: tuple[int, ...] = ()
+    """The places of earlier operations on the tape."""
+    detail: Any = None
+    """A constant's value, or what is read or written."""
+
+
+class Tape:
+    """Operations in order. One that was recorded before is not recorded again."""
+
+    def __init__(self) -> None:
+        self._operations: list[Operation] = []
+        self._symbols: dict[Operation, Symbol] = {}
+        self._writes: set[int] = set()
+
+    def record(self, name: str, *values: Scalar, detail: Any = None) -> "Symbol":
+        places = [
+            (value if isinstance(value, Symbol) else self._constant(value)).place
+            for value in values
+        ]
+        operation = Operation(
+            name, tuple(sorted(places) if name in ("add", "mul") else places), detail
+        )
+        if operation not in self._symbols:
+            self._symbols[operation] = Symbol(self, len(self._operations))
+            self._operations.append(operation)
+        return self._symbols[operation]
+
+    def write(self, name: str, *values: Scalar, detail: Any) -> None:
+        self._writes.add(self.record(name, *values, detail=detail).place)
+
+    def needed(self) -> dict[int, Operation]:
+        """The writes and all that they depend on, by place."""
+        live = set(self._writes)
+        for place in reversed(range(len(self._operations))):
+            if place in live:
+                live.update(self._operations[place].operands)
+        return {place: self._operations[place] for place in sorted(live)}
+
+    def _constant(self, value: float) -> "Symbol":
+        return self.record("constant", detail=float(value))
+
+
+class Symbol:
+    """Stands for one number of each voxel. Arithmetic with 0 and 1 records nothing."""
+
+    __slots__ = ("place", "tape")
+    __array_ufunc__ = None
+
+    def __init__(self, tape: Tape, place: int) -> None:
+        self.tape, self.place = tape, place
+
+    def _apply(self, name: str, other: Scalar) -> Scalar:
+        if isinstance(other, Symbol | float | int):
+            return self.tape.record(name, self, other)
+        return NotImplemented
+
+    def __add__(self, other: Scalar) -> Scalar:
+        return self if _equals(other, 0) else self._apply("add", other)
+
+    def __sub__(self, other: Scalar) -> Scalar:
+        if other is self:
+            return 0.0
+        return self if _equals(other, 0) else self._apply("sub", other)
+
+    def __rsub__(self, other: Scalar) -> Scalar:
+        return -self + other
+
+    def __neg__(self) -> Scalar:
+        return self.tape.record("neg", self)
+
+    def __mul__(self, other: Scalar) -> Scalar:
+        if _equals(other, 0):
+            return 0.0
+        return self if _equals(other, 1) else self._apply("mul", other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __truediv__(self, other: Scalar) -> Scalar:
+        return self * (1 / other)  # so that points share one division
+
+    def __rtruediv__(self, other: Scalar) -> Scalar:
+        return other * self.tape.record("div", 1.0, self)
+
+    def __pow__(self, exponent: Scalar) -> Scalar:
+        if _equals(exponent, 0.5):
+            return sqrt(self)
+        if isinstance(exponent, Symbol) or exponent % 1:
+            return exp(exponent * log(self))
+        if exponent < 0:
+            return 1 / self**-exponent
+        return self * self ** (exponent - 1) if exponent else 1.0
+
+    def __abs__(self) -> Scalar:
+        return self.tape.record("fabs", self)
+
+    def __lt__(self, other: Scalar) -> Scalar:
+        return self.tape.record("<", self, other)
+
+    def __le__(self, other: Scalar) -> Scalar:
+        return self.tape.record("<=", self, other)
+
+    def __gt__(self, other: Scalar) -> Scalar:
+        return self.tape.record("<", other, self)
+
+    def __ge__(self, other: Scalar) -> Scalar:
+        return self.tape.record("<=", other, self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a law cannot branch on a value; use where(condition, a, b) or maximum")
+
+    def __float__(self) -> float:
+        raise TypeError("a law takes sqrt, exp and log from rvefactory.laws, not math or numpy")
+
+    def __eq__(self, other: object) -> Scalar:
+        return self.tape.record("==", self, other)
+
+    def __ne__(self, other: object) -> Scalar:
+        return self.tape.record("!=", self, other)
+
+
+def _equals(value: Scalar, number: float) -> bool:
+    return isinstance(value, float | int) and value == number

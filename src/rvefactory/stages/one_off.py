@@ -1,0 +1,117 @@
+"""Solve one cell and print the result. Under MPI the first rank prints."""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from rvefactory import api
+from rvefactory.cell import Cell
+from rvefactory.components import NAMES
+from rvefactory.errors import InputError, SolverError
+from rvefactory.loading import path_table, read_path
+from rvefactory.loading.path import from_rest
+from rvefactory.results import Response, Stiffness
+
+QUIET_SECONDS = 3
+
+
+def stiffness(cell_file: Path, as_json: bool, fields: Path | None) -> None:
+    _check_output(fields, (".xdmf",))
+    cell = api.load_cell(cell_file)
+    if cell.settings.solver == "quadtree":
+        if fields:
+            raise InputError("--fields needs solver: dolfinx")
+        _print_stiffness(cell, api.solve_stiffness(cell), as_json)
+        return
+    from rvefactory.fem import CellSolver
+
+    solver = CellSolver(cell)
+    result = solver.stiffness(_progress("load case", len(cell.components), solver.comm.rank))
+    if solver.comm.rank == 0:
+        _print_stiffness(cell, result, as_json)
+    if fields:
+        solver.write_fields(fields)
+
+
+def simulate(cell_file: Path, path_file: Path, fields: Path | None, plot: Path | None) -> None:
+    _check_output(fields, (".xdmf",))
+    _check_output(plot, (".png", ".svg", ".pdf"))
+    cell, path = api.load_cell(cell_file), read_path(path_file)
+    from rvefactory.fem import CellSolver
+
+    solver = CellSolver(cell)
+    response = solver.simulate(path, _progress("increment", len(path.time), solver.comm.rank))
+    if solver.comm.rank == 0:
+        _print_response(cell, response)
+        if plot:
+            _plot(cell, response, plot)
+    if fields:
+        solver.write_fields(fields)
+    if response.failure:
+        raise SolverError(f"{response.failure}. The rows before it are converged.")
+
+
+def _check_output(file: Path | None, suffixes: tuple[str, ...]) -> None:
+    if file and file.suffix not in suffixes:
+        raise InputError(f"{file} should end in {' or '.join(suffixes)}")
+    if file and not file.parent.is_dir():
+        raise InputError(f"cannot write {file}: the folder does not exist")
+
+
+def _progress(unit: str, total: int, rank: int) -> Callable[[], None]:
+    """Counts steps, and says how far it is every few seconds."""
+    done, shown = 0, time.monotonic()
+
+    def step() -> None:
+        nonlocal done, shown
+        done += 1
+        if rank == 0 and time.monotonic() > shown + QUIET_SECONDS:
+            print(f"{unit} {done} of {total}", file=sys.stderr)
+            shown = time.monotonic()
+
+    return step
+
+
+def _print_stiffness(cell: Cell, result: Stiffness, as_json: bool) -> None:
+    names = [NAMES[index] for index in cell.components]
+    values = result.constants() | {"porosity": result.porosity, "islands": result.islands}
+    if as_json:
+        defined = {name: None if math.isnan(value) else value for name, value in values.items()}
+        print(json.dumps({"components": names, "stiffness": result.matrix.tolist(), **defined}))
+        return
+    setting = f", plane {cell.plane}" if cell.plane else ""
+    print(f"Effective stiffness ({cell.settings.boundary}{setting}, engineering shear)")
+    print("  " + "".join(f"{name:>14}" for name in names))
+    for name, row in zip(names, result.matrix, strict=True):
+        print(name + "".join(f"{entry:14.6g}" for entry in row))
+    print()
+    for name, value in values.items():
+        print(f"{name:<12}{'undefined' if math.isnan(value) else format(value, '.6g')}")
+
+
+def _print_response(cell: Cell, response: Response) -> None:
+    table = path_table(response.time, response.strain, response.stress, response.dissipation)
+    if cell.plane:
+        absent = ["eps_zz", "eps_xz", "eps_yz", "sig_xz", "sig_yz"]
+        table = table.drop(columns=absent + ["sig_zz"] * (cell.plane == "stress"))
+    table.to_csv(sys.stdout, index=False)
+
+
+def _plot(cell: Cell, response: Response, file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    curves, history = figure.subplots(1, 2)
+    times, strains, stresses = (
+        from_rest(rows) for rows in (response.time, response.strain, response.stress)
+    )
+    for index in cell.components:
+        curves.plot(strains[:, index], stresses[:, index], label=NAMES[index])
+        history.plot(times, stresses[:, index])
+    curves.set(xlabel="strain", ylabel="stress")
+    history.set(xlabel="time", ylabel="stress")
+    figure.legend(loc="outside right upper")
+    figure.savefig(file)
