@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
+from rvefactory.compiling import compiled
 from rvefactory.components import AXES, IN_PLANE
-from rvefactory.fem.compiling import compiled
 from rvefactory.fem.grid import Grid
 from rvefactory.fem.transforms import Fourier, SineCosine
 from rvefactory.laws.scalar import Scalar

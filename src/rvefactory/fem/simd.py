@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rvefactory.fem.compiling import compiled, digest
+from rvefactory.compiling import compiled, digest
 from rvefactory.fem.tape import Operation, Tape
 
 LANES = 4
