@@ -31,4 +31,55 @@ class PaperNetwork(PathModel):
     learning_rate: Annotated[float, Field(gt=0)] = 1e-3
 
 
-PathModelSettings = PaperNetwork
+class WalkModel(PathModel):
+    """A model that is trained on whole, free-running walks."""
+
+    validation_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    """The training walks that are held back to pick the best state."""
+
+
+class LeastSquaresModel(WalkModel):
+    epochs: Annotated[int, Field(ge=1)] = 60
+    """Second-order steps, each on all the walks."""
+    regularisation: Annotated[float, Field(ge=0)] = 1e-4
+    """How firmly the weights are held to their initial values. Raise it for noisy data."""
+
+
+class Hyperelastic(LeastSquaresModel):
+    """A learned strain energy."""
+
+    type: Literal["hyperelastic"]
+    degree: Annotated[int, Field(ge=3, le=7)] = 5
+    """Of the energy, as a polynomial in strain."""
+
+
+class Viscoelastic(LeastSquaresModel):
+    """A network of Maxwell points."""
+
+    type: Literal["viscoelastic"]
+    points: Annotated[int, Field(ge=1, le=32)] | None = None
+    """Default: as the cell's relaxation times, or the data's time scales, suggest."""
+
+
+class Plastic(LeastSquaresModel):
+    """A network of J2 points."""
+
+    type: Literal["plastic"]
+    points: Annotated[int, Field(ge=1, le=256)] = 32
+
+
+class Recurrent(WalkModel):
+    """A general recurrent cell, for material whose law is unknown."""
+
+    type: Literal["recurrent"]
+    state: Annotated[int, Field(ge=1, le=256)] = 16
+    """How many internal variables it has."""
+    width: Annotated[int, Field(ge=1, le=1024)] = 32
+    depth: Annotated[int, Field(ge=1, le=8)] = 2
+    epochs: Annotated[int, Field(ge=1)] = 1000
+    batch_size: Annotated[int, Field(ge=1)] = 64
+    """In walks."""
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-2
+
+
+PathModelSettings = Hyperelastic | Viscoelastic | Plastic | Recurrent | PaperNetwork

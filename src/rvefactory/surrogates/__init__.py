@@ -6,10 +6,10 @@ Each family is a package with the functions `build`, `train`, `evaluate` and `pr
 import importlib
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -18,6 +18,9 @@ from rvefactory.config.models import ModelSettings, family_of
 from rvefactory.surrogates import storage
 from rvefactory.surrogates.storage import Surrogate
 from rvefactory.surrogates.training import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def family(settings: ModelSettings) -> ModuleType:
@@ -69,3 +72,8 @@ def evaluate(
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Metrics (fit for JSON) and predictions, on every split of a data set."""
     return family(model.settings).evaluate(model, splits)
+
+
+def predict(model: Surrogate, inputs: Sequence[Path | str]) -> "pd.DataFrame":
+    """A table from path files or from images, whichever the model takes."""
+    return family(model.settings).predict(model, [Path(name) for name in inputs])

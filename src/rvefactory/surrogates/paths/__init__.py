@@ -1,0 +1,7 @@
+"""Surrogates that map a history of strain to stress."""
+
+from rvefactory.surrogates.paths.evaluation import evaluate
+from rvefactory.surrogates.paths.models import build, train
+from rvefactory.surrogates.paths.prediction import predict, predict_path
+
+__all__ = ["build", "evaluate", "predict", "predict_path", "train"]

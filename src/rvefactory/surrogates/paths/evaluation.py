@@ -1,0 +1,91 @@
+"""A model's errors on every split of a data set, its safety checks and its speed."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rvefactory.errors import InputError
+from rvefactory.results import Response
+from rvefactory.store.datasets import PathSet
+from rvefactory.surrogates.paths import safety
+from rvefactory.surrogates.paths.facts import elastic_matrix, loaded_walks
+from rvefactory.surrogates.paths.metrics import summarise
+from rvefactory.surrogates.paths.network import BLOCK, Ensemble
+from rvefactory.surrogates.paths.paper import PlasticI
+from rvefactory.surrogates.paths.paper_training import classification_accuracy
+from rvefactory.surrogates.storage import Surrogate
+
+TIMED_ROWS = 150_000
+
+
+def evaluate(
+    model: Surrogate, splits: Mapping[str, PathSet]
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Free-running roll-outs, beside the linear-elastic response of the same cell.
+
+    The predictions hold `SPLIT/stress`: the rows of the split's loaded walks, end to end.
+    """
+    network = model.network
+    assert isinstance(network, Ensemble)
+    loaded = {name: loaded_walks(split) for name, split in splits.items() if name != "refined"}
+    if not (test := loaded.get("test")):
+        raise InputError("A model is evaluated on test walks, and this data set has none.")
+    elastic = elastic_matrix(model.facts["stiffness"])
+    errors, predictions = {}, {}
+    for name, walks in loaded.items():
+        if not walks:
+            continue
+        true, predicted = [walk.stress for walk in walks], network.predict(walks)
+        errors[name] = {
+            "walks": len(walks),
+            "model": summarise(predicted, true),
+            "elastic": summarise([walk.strain @ elastic.T for walk in walks], true),
+        }
+        if name != "train":
+            predictions[f"{name}/stress"] = np.concatenate(predicted)
+    refined = splits["refined"].walks if "refined" in splits else []
+    metrics = {
+        "headline": {
+            "name": "mean path error",
+            "value": errors["test"]["model"]["path_error"],
+            "baseline": errors["test"]["elastic"]["path_error"],
+        },
+        "splits": errors,
+        "dissipation_error": _dissipation_error(network, test),
+        "safety": safety.check(network, model.facts, test),
+        "label_time_step_error": safety.label_error(splits["test"].walks, refined),
+        "speed": _speed(network, test, splits["test"].seconds),
+    }
+    if classifiers := [member for member in network.members if isinstance(member, PlasticI)]:
+        accuracies = [classification_accuracy(member, test) for member in classifiers]
+        metrics["classification_accuracy"] = float(np.mean(accuracies))
+    # JSON has no NaN or infinity, which a model that diverges gives.
+    return json.loads(json.dumps(metrics), parse_constant=lambda _: None), predictions
+
+
+def _dissipation_error(network: Ensemble, walks: Sequence[Response]) -> float | None:
+    """The RMS error of the cumulative dissipation, relative to its RMS."""
+    true = np.concatenate([walk.dissipation for walk in walks])
+    if not true.any():
+        return None
+    error = np.concatenate(network.dissipation(walks)) - true
+    return float(np.linalg.norm(error) / np.linalg.norm(true))
+
+
+def _speed(network: Ensemble, walks: Sequence[Response], solver: np.ndarray) -> dict[str, float]:
+    """Core-seconds for a path, in a batch of repeated test walks in single precision."""
+    repeats = max(1, min(BLOCK // len(walks), TIMED_ROWS // sum(len(w.time) for w in walks)))
+    batch, single = [*walks] * repeats, network.single_precision()
+    start = time.process_time()
+    single.predict(batch)
+    seconds = (time.process_time() - start) / len(batch)
+    solver_seconds = float(solver.mean()) if solver.size else np.nan
+    return {
+        "batch": len(batch),
+        "model_seconds": seconds,
+        "solver_seconds": solver_seconds,
+        "speed_up": solver_seconds / seconds,
+    }

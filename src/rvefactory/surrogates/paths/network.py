@@ -1,0 +1,156 @@
+"""The interface of every path model.
+
+Strain is tensor strain (logarithmic when finite) and stress is Cauchy stress, both in the axes
+of the cell and in the order xx, yy, zz, xy, xz, yz.
+"""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from rvefactory.surrogates.paths.walks import StrainHistory, Walks
+
+BLOCK = 2048
+"""Points taken at once: enough to hide the cost of a call, few enough to stay in the cache."""
+
+type Memory = tuple[Tensor, ...]
+type Advance = Callable[[Tensor, Tensor, Tensor, Memory], tuple[Tensor, Memory]]
+
+
+def march(advance: Advance, walks: Walks, memory: Memory) -> Iterator[Tensor]:
+    """The output of each increment in turn, for the walks that are still going."""
+    columns = (walks.strain, walks.increment, walks.time_step)
+    for strain, increment, time_step in zip(*(c.split(walks.going) for c in columns), strict=True):
+        memory = tuple(part[..., : len(strain), :] for part in memory)
+        output, memory = advance(strain, increment, time_step, memory)
+        yield output
+
+
+class PathNetwork(nn.Module):
+    """A model gives `memory_shapes` and `advance`; the rest follows from those."""
+
+    memory_shapes: tuple[tuple[int, ...], ...] = ()
+    """The internal variables of one point. In a batch, points lie along the last axis but one."""
+
+    def advance(
+        self, strain: Tensor, increment: Tensor, time_step: Tensor, memory: Memory
+    ) -> tuple[Tensor, Memory]:
+        """(final strain (n, 6), its increment, time step (n, 1), memory) -> (stress, memory)."""
+        raise NotImplementedError
+
+    def dissipated(self, strain: Tensor, increment: Tensor, old: Memory, new: Memory) -> Tensor:
+        """(n,) the dissipation over a small increment; NaN if the model has no notion of it."""
+        return torch.full_like(strain[:, 0], math.nan)
+
+    @property
+    def state_size(self) -> int:
+        """Numbers stored for a point: the total strain, then the memory. At rest all are zero."""
+        return 6 + sum(map(math.prod, self.memory_shapes))
+
+    def step(self, increment: Tensor, time_step: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """(strain increment (n, 6), time step (n,), state) -> (stress (n, 6), new state).
+
+        A pure function without data-dependent control flow, which exports trace.
+        """
+        strain, *parts = state.split([6, *map(math.prod, self.memory_shapes)], dim=1)
+        memory = tuple(
+            part.unflatten(1, shape).movedim(0, -2).contiguous()
+            for part, shape in zip(parts, self.memory_shapes, strict=True)
+        )
+        strain = strain + increment
+        stress, memory = self.advance(strain, increment, time_step[:, None], memory)
+        return stress, torch.cat([strain, *(part.movedim(-2, 0).flatten(1) for part in memory)], 1)
+
+    def update(
+        self, increment: ArrayLike, time_step: ArrayLike, state: ArrayLike
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """`step` with the consistent tangent: (stress, d stress_i / d strain_j, new state)."""
+        like = self._like()
+        change, old = (torch.as_tensor(values).to(like).detach() for values in (increment, state))
+        steps = torch.as_tensor(time_step, dtype=like.dtype).to(like).expand(len(change))
+        blocks = zip(change.split(BLOCK), steps.split(BLOCK), old.split(BLOCK), strict=True)
+        results = [self._update(*block) for block in blocks]
+        stress, tangent, new = (torch.cat(column) for column in zip(*results, strict=True))
+        return stress, tangent, new
+
+    def roll_out(self, walks: Walks) -> Tensor:
+        """(rows, 6) free-running stress, from rest."""
+        return torch.cat(list(march(self.advance, walks, self.rest(walks.going[0]))))
+
+    @torch.no_grad()
+    def predict(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
+        """The stress history of each path."""
+        stresses = []
+        for start in range(0, len(paths), BLOCK):
+            walks = Walks.from_paths(paths[start : start + BLOCK]).to(self._like())
+            stresses += walks.unpack(self.roll_out(walks))
+        return stresses
+
+    @torch.no_grad()
+    def dissipation(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
+        """The cumulative dissipation along each path, for unit reference volume."""
+
+        def lose(
+            strain: Tensor, increment: Tensor, time_step: Tensor, old: Memory
+        ) -> tuple[Tensor, Memory]:
+            _, new = self.advance(strain, increment, time_step, old)
+            return self.dissipated(strain, increment, old, new), new
+
+        walks = Walks.from_paths(paths).to(self._like())
+        losses = torch.cat(list(march(lose, walks, self.rest(len(paths)))))
+        return [loss.cumsum() for loss in walks.unpack(losses)]
+
+    def rest(self, points: int) -> Memory:
+        like = self._like()
+        return tuple(like.new_zeros(*shape[:-1], points, shape[-1]) for shape in self.memory_shapes)
+
+    def single_precision(self) -> "PathNetwork":
+        """A copy that is about twice as fast, and agrees to about 1e-6."""
+        return copy.deepcopy(self).float()
+
+    def _like(self) -> Tensor:
+        return next(self.parameters())
+
+    @torch.enable_grad()
+    def _update(
+        self, increment: Tensor, time_step: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        # Points are independent, so one backward pass gives a row of every point's tangent.
+        stress, new = self.step(increment.requires_grad_(), time_step, state)
+        rows = [torch.autograd.grad(s, increment, retain_graph=True)[0] for s in stress.sum(0)]
+        return stress.detach(), torch.stack(rows, dim=1), new.detach()
+
+
+class Ensemble(PathNetwork):
+    """The mean of several members, each with its own memory."""
+
+    def __init__(self, members: Sequence[PathNetwork]) -> None:
+        super().__init__()
+        self.members = list(members)
+        for index, member in enumerate(members):
+            self.add_module(str(index), member)
+        self.memory_shapes = tuple(shape for member in members for shape in member.memory_shapes)
+
+    def advance(
+        self, strain: Tensor, increment: Tensor, time_step: Tensor, memory: Memory
+    ) -> tuple[Tensor, Memory]:
+        results = [
+            member.advance(strain, increment, time_step, own)
+            for member, own in zip(self.members, self._share(memory), strict=True)
+        ]
+        stresses = [stress for stress, _ in results]
+        mean = sum(stresses[1:], stresses[0]) / len(stresses)
+        return mean, tuple(part for _, new in results for part in new)
+
+    def dissipated(self, strain: Tensor, increment: Tensor, old: Memory, new: Memory) -> Tensor:
+        shares = zip(self.members, self._share(old), self._share(new), strict=True)
+        return torch.stack([m.dissipated(strain, increment, a, b) for m, a, b in shares]).mean(0)
+
+    def _share(self, memory: Memory) -> list[Memory]:
+        parts = len(self.members[0].memory_shapes)
+        return [memory[i * parts : (i + 1) * parts] for i in range(len(self.members))]
