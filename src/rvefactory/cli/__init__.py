@@ -5,6 +5,7 @@ import sys
 import typer
 
 from rvefactory import __version__
+from rvefactory.cli import export, jobs, learn, predict, results, solve, studies
 from rvefactory.errors import UserError
 
 app = typer.Typer(
@@ -27,9 +28,24 @@ SIMULATION_PACKAGES = {
 }
 
 
-@app.callback()
-def group() -> None:
-    pass
+for command in (
+    studies.init,
+    studies.check,
+    solve.stiffness,
+    solve.simulate,
+    learn.train,
+    learn.evaluate,
+    predict.predict,
+    export.export,
+    results.trace,
+    results.resimulate,
+    results.crate,
+    studies.clean,
+    studies.schema,
+):
+    app.command()(command)
+for command in (jobs.job, jobs.publish, jobs.preflight):
+    app.command(hidden=True)(command)
 
 
 def main() -> None:

@@ -60,6 +60,8 @@ class ImageSet:
     boundary: str = "periodic"
     plane: str | None = "stress"
     """None in 3-D."""
+    spacing: tuple[float, ...] | None = None
+    """The edges of a voxel, in the first image."""
     names: list[str] = field(default_factory=list)
     groups: np.ndarray | None = None
     """(n,) images of one group overlap or are neighbours: keep them on one side of any split."""
@@ -132,6 +134,7 @@ def read_images(split: h5py.Group) -> ImageSet:
         boundary=attributes["boundary"],
         plane=attributes["plane"] or None,
         names=split["name"].asstr()[:].tolist(),
+        spacing=tuple(split["spacing"][0].tolist()),
         groups=split["group"][:],
         stiffness_check=split["stiffness_check"][:],
         failures=split["failure"].asstr()[:].tolist(),

@@ -1,0 +1,32 @@
+"""The settings that, with an index, fix one sample."""
+
+from typing import Any
+
+from rvefactory.config.base import Settings
+from rvefactory.config.cell import CellSettings
+from rvefactory.config.loading import Loading
+from rvefactory.config.microstructure import Folder, Slices
+
+
+class Stream(Settings):
+    """An endless sequence of samples. A split takes the first few."""
+
+    cell: CellSettings
+    loading: Loading | None = None
+    seed: int
+    name: str
+    """Streams of different names are independent."""
+    refine: int = 1
+    """Each increment is cut into this many."""
+
+    @property
+    def of_files(self) -> bool:
+        """Are its samples the user's images, each identified by its contents?"""
+        return self.loading is None and isinstance(self.cell.microstructure, Folder | Slices)
+
+    def essentials(self) -> dict[str, Any]:
+        """What its samples share. Where the user's images lie is no part of that."""
+        settings = self.model_dump()
+        if self.of_files:
+            return {"cell": settings["cell"] | {"microstructure": None}}
+        return settings

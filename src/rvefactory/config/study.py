@@ -1,0 +1,179 @@
+"""A study: which samples are simulated, and which models learn from them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+
+from rvefactory.components import NAMES
+from rvefactory.config.base import InputPath, Settings
+from rvefactory.config.cell import CellSettings
+from rvefactory.config.loading import Loading
+from rvefactory.config.microstructure import Folder, Microstructure, Slices
+from rvefactory.config.models import ModelSettings, family_of
+from rvefactory.config.models_images import PaperCNN
+from rvefactory.config.models_paths import PaperNetwork
+from rvefactory.config.resources import Resources
+
+MAX_SAMPLES = 1_000_000
+"""In one split."""
+RESERVED_SPLITS = ("train", "test", "buffer", "refined")
+
+
+def _folder_name(value: Any) -> str:
+    name = str(value)
+    if not name.isprintable() or "/" in name or name[:1] in ("", ".") or len(name.encode()) > 100:
+        raise ValueError(
+            f"{name!r} cannot name a folder. Allowed: 1 to 100 characters, with no '/' "
+            "and no leading '.'"
+        )
+    return name
+
+
+Name = Annotated[str, BeforeValidator(_folder_name)]
+Count = Annotated[int, Field(ge=0, le=MAX_SAMPLES)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Files = Annotated[
+    tuple[InputPath, ...],
+    BeforeValidator(
+        lambda value: value if isinstance(value, list | tuple) else [value],
+        json_schema_input_type=str | list[str],
+    ),
+]
+
+
+class Samples(Settings):
+    train: Annotated[Count, Field(ge=1)] | None = None
+    """Default: every image of a folder or a stack, or the one sample where nothing is random."""
+    test: Count | None = None
+    """From a stream of their own. A study with models needs some."""
+    unlike: Count = 3
+    """Paths of each kind that tests a model away from its training walks."""
+
+
+class TestSet(Settings):
+    """Further test samples, with another microstructure or loading than the study's."""
+
+    samples: Annotated[Count, Field(ge=1)] | None = None
+    microstructure: Microstructure | None = None
+    loading: Loading | None = None
+
+
+class StoredData(Settings):
+    """A data set that rvefactory gathered."""
+
+    file: InputPath
+
+
+class MeasuredPaths(Settings):
+    """Strains and stresses from a test machine or another solver."""
+
+    paths: Annotated[Files, Field(min_length=1)]
+    """CSV files, or folders of them."""
+    test: Files = ()
+    """Test paths. Without them, the last `test_share` of `paths` is kept for testing."""
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    columns: tuple[str, ...] | None = None
+    """Of files without a header, in which blank lines separate the paths."""
+    kinematics: Literal["small", "finite"] = "small"
+    plane: Literal["stress", "strain"] | None = None
+    rate_dependent: bool = False
+
+
+class Study(Settings):
+    cell: CellSettings | None = None
+    loading: Loading | None = None
+    """Without it, the study is one of stiffness, with an image for each sample."""
+    samples: Samples = Samples()
+    tests: dict[Name, TestSet] = {}
+    data: StoredData | MeasuredPaths | None = None
+    """An existing data set, in place of `cell`."""
+    models: dict[Name, ModelSettings] = {}
+    seed: NonNegativeInt = 0
+    """Of the samples and of training."""
+    recheck: Share = 0.02
+    """The share of a quadtree study's images that DOLFINx solves again."""
+    failure_share: Share = 0.01
+    """The study stops when more than this share of its samples fails to converge."""
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    """Dotted keys of this study, each with the values to try. Every combination is run."""
+    resources: Resources = Resources()
+
+    @property
+    def kind(self) -> Literal["paths", "images"] | None:
+        """None where only the stored data set can tell."""
+        if isinstance(self.data, StoredData):
+            return None
+        return "images" if self.cell and self.loading is None else "paths"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.cell is None) == (self.data is None):
+            raise ValueError("give either cell (to simulate) or data (an existing data set)")
+        if self.data and (given := self.model_fields_set & {"loading", "samples", "tests"}):
+            raise ValueError(f"{min(given)} is for simulating, and this study names its data")
+        if self.kind:
+            self.check_models(self.kind)
+        if self.cell:
+            self._check_counts(self.cell)
+            self._check_tests()
+            self._check_paper_models(self.cell)
+        return self
+
+    def check_models(self, kind: str) -> None:
+        for name, model in self.models.items():
+            if family_of(model) != kind:
+                raise ValueError(
+                    f"models.{name}: type {model.type} learns from {family_of(model)}, and this "
+                    f"study has {kind} (a study simulates paths when it has the key loading)"
+                )
+
+    def _check_counts(self, cell: CellSettings) -> None:
+        if isinstance(cell.microstructure, Folder | Slices) and self.loading is None:
+            return
+        if self.models and not (self.samples.train and self.samples.test):
+            raise ValueError("samples: models need both counts, such as {train: 100, test: 20}")
+        source = cell.microstructure if self.loading is None else self.loading
+        if self.samples.train is None and getattr(source, "random", isinstance(source, tuple)):
+            raise ValueError("samples.train is required: how many samples to simulate")
+
+    def _check_paper_models(self, cell: CellSettings) -> None:
+        kinds = self.loading if isinstance(self.loading, tuple) else (self.loading,)
+        shear = {name for kind in kinds for name in getattr(kind, "moving", ())} - set(NAMES[:3])
+        shape = getattr(cell.microstructure, "shape", ())
+        for name, model in self.models.items():
+            if isinstance(model, PaperNetwork) and shear:
+                raise ValueError(
+                    f"models.{name}: {model.type} takes normal strains only, and loading moves "
+                    f"{min(shear)}. Allowed with shear: hyperelastic, viscoelastic, plastic, recurrent"
+                )
+            if isinstance(model, PaperCNN) and shape and (len(shape) > 2 or min(shape) < 16):
+                raise ValueError(
+                    f"models.{name}: paper_cnn takes 2-D images of at least 16 pixels an edge. "
+                    "Allowed for any image: stiffness"
+                )
+
+    def _check_tests(self) -> None:
+        varied, fixed = "loading", "microstructure"
+        if self.kind == "images":
+            varied, fixed = fixed, varied
+        for name, test in self.tests.items():
+            if name in RESERVED_SPLITS:
+                raise ValueError(f"tests.{name}: the names {', '.join(RESERVED_SPLITS)} are taken")
+            if getattr(test, varied) is None or getattr(test, fixed) is not None:
+                raise ValueError(f"tests.{name}: in a study of {self.kind}, give {varied} alone")
+            if test.samples is None and not isinstance(test.microstructure, Folder | Slices):
+                raise ValueError(f"tests.{name}.samples is required")
+
+
+class Config(Settings):
+    """The studies of one run of the workflow."""
+
+    studies: Annotated[dict[Name, Study], Field(min_length=1)]
+    resources: Resources = Resources()
+    """For every study that does not set its own."""
+
+    @model_validator(mode="after")
+    def _free_names(self) -> Self:
+        if taken := {"store", "report.html"} & set(self.studies):
+            raise ValueError(f"studies.{min(taken)}: results/{min(taken)} is taken; rename it")
+        return self

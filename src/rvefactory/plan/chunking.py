@@ -1,0 +1,101 @@
+"""Cut the samples that a stream still lacks into simulation jobs."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rvefactory.config.keys import portable
+from rvefactory.config.resources import Resources
+from rvefactory.config.stream import Stream
+from rvefactory.microstructure import Member
+from rvefactory.plan.tasks import Request, Task
+from rvefactory.plan.trial import Cost, try_stream
+from rvefactory.store import chunks
+
+JOB_SECONDS = 600
+RANK_SECONDS = 10
+"""Less work than this is not worth starting another rank for."""
+MAX_JOBS = 300
+"""For one stream, unless the config sets a chunk size: planning takes a millisecond a job."""
+BASE_MEMORY_MB = 1500
+
+
+@dataclass
+class Demand:
+    """What all splits together want from one stream."""
+
+    template: Task
+    stream: Stream
+    resources: Resources
+    wanted: dict[str, Member | None] = field(default_factory=dict)
+    """By id."""
+    needed: set[str] = field(default_factory=set)
+    """Of those, the ones whose data set is not gathered yet."""
+    one_shape: bool = False
+    """Whether a model is to learn from them."""
+
+
+def simulation_tasks(demand: Demand, run: str, ranks: int) -> list[Task]:
+    """Finished tasks for the stored samples, and new ones for the rest. `ranks` is the default."""
+    folder = demand.template.folder
+    missing = set(demand.wanted)
+    tasks = []
+    measured = 0.0
+    for file, ids, seconds in chunks.stored_samples(chunks.chunk_files(folder, list(missing))):
+        measured = seconds
+        if supplied := sorted(missing.intersection(ids)):
+            missing.difference_update(supplied)
+            tasks.append(_task(demand, file.name, supplied, Request(), done=True))
+    todo = sorted(missing & demand.needed)
+    if not todo:
+        return tasks
+
+    members = [member for id in todo if (member := demand.wanted[id])]
+    cost = try_stream(demand.stream, members, demand.one_shape)
+    cost = replace(cost, seconds=measured or cost.seconds)
+    resources = demand.resources
+    ranks = max(resources.ranks or ranks, resources.ranks_per_sample)
+    size = resources.chunk or _chunk_size(len(todo), cost, ranks, resources.ranks_per_sample)
+    for start in range(0, len(todo), size):
+        ids = todo[start : start + size]
+        task = _task(
+            demand, chunks.chunk_name(ids, run), ids, _request(len(ids), cost, ranks, resources)
+        )
+        task.details |= {"seconds": len(ids) * cost.seconds, "bytes": len(ids) * cost.bytes}
+        tasks.append(task)
+    return tasks
+
+
+def _chunk_size(count: int, cost: Cost, ranks: int, ranks_per_sample: int) -> int:
+    """Equal chunks of about JOB_SECONDS, that give each group of ranks a sample at least."""
+    groups = ranks // ranks_per_sample
+    jobs = min(count * cost.seconds / (ranks * JOB_SECONDS), count / groups, MAX_JOBS)
+    return groups * math.ceil(count / math.ceil(jobs) / groups)
+
+
+def _request(count: int, cost: Cost, ranks: int, resources: Resources) -> Request:
+    together = resources.ranks_per_sample
+    groups = min(ranks // together, count)
+    if resources.ranks is None:
+        groups = min(groups, math.ceil(count * cost.seconds / together / RANK_SECONDS))
+    seconds = math.ceil(count / groups) * cost.seconds / together
+    return Request(
+        ranks=groups * together,
+        minutes=resources.minutes or max(15, math.ceil(4 * seconds / 60)),
+        memory_mb=resources.memory_mb or BASE_MEMORY_MB + cost.memory_mb // together,
+    )
+
+
+def _task(demand: Demand, name: str, ids: list[str], request: Request, done: bool = False) -> Task:
+    details: dict[str, Any] = {
+        "ids": ids,
+        "ranks_per_sample": demand.resources.ranks_per_sample,
+        "flush_seconds": demand.resources.flush_seconds,
+    }
+    if demand.stream.of_files:
+        members = {id: member for id in ids if (member := demand.wanted[id])}
+        details["sources"] = {
+            id: portable(each.source.model_dump()) for id, each in members.items()
+        }
+    output = str(demand.template.folder / name)
+    return replace(demand.template, output=output, details=details, request=request, done=done)

@@ -1,0 +1,92 @@
+"""Stored results that no config in the folder refers to."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from rvefactory.errors import InputError
+from rvefactory.plan import links
+from rvefactory.plan.planner import Plan
+from rvefactory.plan.tasks import STAGES
+from rvefactory.store import chunks
+from rvefactory.store.files import RECORD, RESULTS, RUNS, STORE, read_json
+
+
+def find_configs() -> list[Path]:
+    """YAML files with the key `studies` in this folder, and any others that were run here."""
+    found = []
+    for folder, inner, names in Path().walk():
+        inner[:] = [name for name in inner if name[0] != "." and folder / name != RESULTS]
+        files = [folder / name for name in names if name.endswith((".yaml", ".yml"))]
+        # By text, so that a config with a syntax error stops the cleaning too.
+        found += [file for file in files if re.search(rb"\bstudies['\"]?\s*:", file.read_bytes())]
+    run_here = [Path(read_json(file)["config"]) for file in RUNS.glob("*/plan.json")]
+    configs = sorted({*found, *(file for file in run_here if file.is_file())})
+    if not configs:
+        raise InputError("there is no config in this folder, so nothing tells what to keep")
+    return configs
+
+
+def unreferenced(configs: list[Path]) -> list[Path]:
+    """A config that does not validate raises, since it may refer to anything."""
+    kept: set[Path] = set()
+    streams: set[Path] = set()
+    for config in configs:
+        plan = Plan(config)
+        streams |= plan.streams
+        for task in plan.tasks.values():
+            _keep(task.folder, kept)
+            _keep_named(task.settings.get("file"), kept)
+    unused = [
+        folder
+        for stage in STAGES
+        for folder in sorted((STORE / stage).glob("*"))
+        if folder not in kept and folder not in streams
+    ]
+    leftovers = [
+        file
+        for folder in sorted(kept | streams)
+        for pattern in (".*.partial", "*.damaged")
+        for file in folder.rglob(pattern)
+    ]
+    return unused + leftovers
+
+
+def _keep(folder: Path, kept: set[Path]) -> None:
+    """With all that it was made from, so that it can still be traced."""
+    if folder not in kept:
+        kept.add(folder)
+        if (folder / RECORD).exists():
+            for source in read_json(folder / RECORD)["inputs"]:
+                _keep((STORE / source).parent, kept)
+
+
+def _keep_named(file: str | None, kept: set[Path]) -> None:
+    """A study's `data` may name a data set in the store."""
+    if file and (stored := Path(file).resolve()).is_relative_to(STORE.resolve()):
+        _keep(STORE / stored.parent.relative_to(STORE.resolve()), kept)
+
+
+def size(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+
+
+def describe(path: Path) -> str:
+    """The study that it was made for."""
+    if (path / RECORD).exists():
+        record = read_json(path / RECORD)
+    elif whole := next(chunks.stored_samples(sorted(path.glob("*.h5"))), None):
+        record = chunks.read_provenance(whole[0])
+    else:
+        return "(unfinished)"
+    return f"{record['study']} {record['part']} ({record['started'][:10]})".lstrip()
+
+
+def delete(paths: list[Path]) -> None:
+    for path in paths:
+        (shutil.rmtree if path.is_dir() else os.unlink)(path)
+    for place in [place for place in RESULTS.iterdir() if place != STORE]:
+        for link in links.stored_links(place):
+            if not link.exists():
+                links.remove_link(link)

@@ -1,0 +1,105 @@
+"""Which samples each split of a study holds."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from rvefactory import microstructure
+from rvefactory.config.cell import CellSettings
+from rvefactory.config.keys import digest, fingerprint
+from rvefactory.config.loading import unlike
+from rvefactory.config.microstructure import Folder, Slices
+from rvefactory.config.stream import Stream
+from rvefactory.config.study import Study
+from rvefactory.errors import InputError
+from rvefactory.microstructure import Member
+
+REFINEMENT = 10
+
+
+@dataclass(frozen=True)
+class Split:
+    stream: Stream
+    count: int
+    members: list[tuple[str, Member]] = field(default_factory=list)
+    """The user's images, each with an id that hashes its contents. Other ids are indices."""
+    asked: bool = True
+    """False for the test paths that we add, whose failures do not stop a study."""
+
+    @property
+    def ids(self) -> list[str]:
+        return [id for id, _ in self.members] or [f"{index:07d}" for index in range(self.count)]
+
+    @property
+    def selection(self) -> Any:
+        """What tells this split from others of its stream."""
+        if not self.members:
+            return self.count
+        names = [[id, member.name, member.group] for id, member in self.members]
+        return {"count": self.count, "files": digest(names)}
+
+    def rechecked(self, share: float) -> "Split":
+        """A share of its samples, for DOLFINx. They stay the same when the split grows."""
+        count = math.ceil(round(share * self.count, 6))
+        cell = self.stream.cell.model_copy(update={"solver": "dolfinx"})
+        members = sorted(self.members, key=lambda pair: pair[0])[:count]
+        return Split(self.stream.model_copy(update={"cell": cell}), count, members, asked=False)
+
+
+def splits_of(study: Study, cell: CellSettings) -> dict[str, Split]:
+    def stream(name: str, **changes: Any) -> Stream:
+        settings = {"cell": cell, "loading": study.loading, "seed": study.seed, "name": name}
+        return Stream.model_construct(**settings | changes)
+
+    counts = study.samples
+    if stream("train").of_files:
+        splits = _collection(stream("train"), study)
+    else:
+        splits = {
+            "train": Split(stream("train"), counts.train or 1),
+            "test": Split(stream("test"), counts.test or 0),
+        }
+    if study.loading is not None and study.models:
+        for name, loading in unlike(study.loading).items():
+            splits[name] = Split(stream(name, loading=loading), counts.unlike, asked=False)
+        repeated = min(counts.unlike, splits["test"].count)
+        splits["refined"] = Split(stream("test", refine=REFINEMENT), repeated, asked=False)
+    for name, test in study.tests.items():
+        if test.microstructure:
+            own = stream(name, cell=cell.model_copy(update={"microstructure": test.microstructure}))
+        else:
+            own = stream(name, loading=test.loading)
+        members = members_of(own)[: test.samples] if own.of_files else []
+        splits[name] = Split(own, len(members) or test.samples or 0, members)
+    return {name: split for name, split in splits.items() if split.count}
+
+
+def members_of(stream: Stream) -> list[tuple[str, Member]]:
+    assert isinstance(stream.cell.microstructure, Folder | Slices)
+    return [
+        (digest(fingerprint(member.source.model_dump())), member)
+        for member in microstructure.members(stream.cell.microstructure)
+    ]
+
+
+def _collection(stream: Stream, study: Study) -> dict[str, Split]:
+    """The source sets the blocks. Counts shorten them, and then the buffer is left out."""
+    everything = members_of(stream)
+    counts = {"train": study.samples.train, "buffer": None, "test": study.samples.test}
+    if any(counts.values()):
+        counts["buffer"] = 0
+    splits = {}
+    for name, count in counts.items():
+        members = [pair for pair in everything if pair[1].split == name]
+        if (count or 0) > len(members):
+            raise InputError(
+                f"samples.{name} is {count}, but only {len(members)} of the {len(everything)} "
+                f"images fall to that split. Leave it out to take them all"
+            )
+        splits[name] = Split(stream, len(members[:count]), members[:count])
+    if study.models and not splits["test"].count:
+        raise InputError(
+            f"models need test images, and none of the {len(everything)} is left for that. "
+            "Add images, or raise cell.microstructure.test_share"
+        )
+    return splits

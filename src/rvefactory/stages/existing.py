@@ -1,0 +1,75 @@
+"""A data set from data that exists already: one of ours, or measured paths."""
+
+import json
+import shutil
+from typing import Any
+
+import h5py
+import numpy as np
+
+from rvefactory.config.reading import validate
+from rvefactory.config.study import MeasuredPaths, StoredData
+from rvefactory.plan.existing import measured_splits
+from rvefactory.plan.tasks import Task
+from rvefactory.results import Response
+from rvefactory.stages.frozen import require_unchanged
+from rvefactory.store.chunks import walk_sample
+from rvefactory.store.files import atomic
+from rvefactory.store.labels import write_labels
+from rvefactory.store.writing import new_dataset, write_split
+
+
+def import_data(task: Task, record: dict[str, Any]) -> list[str]:
+    file = task.folder / "dataset.h5"
+    data: StoredData | MeasuredPaths
+    if "paths" in task.settings:
+        data, kind = validate(MeasuredPaths, task.settings), "paths"
+        with new_dataset(file, kind, record) as stored:
+            write_measured(stored, data)
+    else:
+        data = validate(StoredData, task.settings)
+        with atomic(file) as scratch:
+            shutil.copyfile(data.file, scratch)
+            with h5py.File(scratch, "r+", locking=False) as stored:
+                record["copied_from"] = json.loads(stored.attrs["provenance"])
+                stored.attrs["provenance"] = json.dumps(record)
+                kind = stored.attrs["kind"]
+    require_unchanged(task, data.model_dump())
+    if kind == "paths":
+        return [file.name]
+    write_labels(file, task.folder / "labels.csv")
+    return [file.name, "labels.csv"]
+
+
+def write_measured(stored: h5py.File, data: MeasuredPaths) -> None:
+    splits = measured_splits(data)
+    stiffness = fit_stiffness([walk for _, walk in splits["train"]])
+    driven = stiffness.diagonal() > 0
+    compliance = np.linalg.pinv(stiffness).diagonal()[:3][driven[:3]]
+    shared = {
+        "stiffness": stiffness,
+        "young_mean": np.mean(1 / compliance) if compliance.size else 2.6 * stiffness.max(),
+        "kinematics": data.kinematics,
+        "rate_dependent": data.rate_dependent,
+        "relaxation_times": [],
+        "plane": data.plane or "",
+        "cell": "{}",
+    }
+    for split, walks in splits.items():
+        ids = [f"{row:07d}" for row in range(len(walks))]
+        batch = {row: walk_sample(ids[row], *walks[row], np.nan) for row in range(len(walks))}
+        write_split(stored.create_group(split), ids, shared, lambda batch=batch: [batch])  # type: ignore[misc]
+
+
+def fit_stiffness(walks: list[Response]) -> np.ndarray:
+    """Least squares on the start of each path: rows up to a tenth of its strain, or its first."""
+    strains, stresses = [], []
+    for walk in walks:
+        size = np.linalg.norm(walk.strain, axis=1)
+        rows = max(np.argmax(size > size.max() / 10), np.argmax(size > 0) + 1)
+        strains.append(walk.strain[:rows] * [1, 1, 1, 2, 2, 2])
+        stresses.append(walk.stress[:rows])
+    strain = np.concatenate(strains)
+    fitted = np.linalg.lstsq(strain, np.concatenate(stresses), rcond=1e-6)[0].T
+    driven = np.abs(strain).max(axis=0) > 0
+    return np.outer(driven, driven) * (fitted + fitted.T) / 2

@@ -1,0 +1,95 @@
+"""From a study's chunks to its data set."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from rvefactory.errors import UserError
+from rvefactory.plan.tasks import Task
+from rvefactory.store.chunks import Chunk, read_chunk
+from rvefactory.store.labels import write_labels
+from rvefactory.store.writing import Batch, new_dataset, write_split
+
+FAILURES_SHOWN = 50
+
+
+def gather(task: Task, record: dict[str, Any]) -> list[str]:
+    streams = {name: split["stream"] for name, split in task.details.items()}
+    kind = "images" if streams["train"]["loading"] is None else "paths"
+    record["settings"] = task.settings | {"streams": streams}
+    with new_dataset(task.folder / "dataset.h5", kind, record) as stored:
+        for name in streams:
+            _gather_split(task, name, stored.create_group(name))
+        asked = [name for name, split in task.details.items() if split["asked"]]
+        _stop_past_failure_share(task, {name: stored[name] for name in asked})
+    if kind == "paths":
+        return ["dataset.h5"]
+    write_labels(task.folder / "dataset.h5", task.folder / "labels.csv")
+    return ["dataset.h5", "labels.csv"]
+
+
+def _gather_split(task: Task, name: str, split: h5py.Group) -> None:
+    details, keys = task.details[name], task.identity["inputs"][name]
+    ids, stream = details["ids"]["samples"], details["stream"]
+    files = {
+        role: [Path(file) for file in task.inputs if Path(file).parent.name == each["stream"]]
+        for role, each in keys.items()
+    }
+    rows: dict[str, list[int]] = {}  # the user's folder may hold one image twice
+    for row, id in enumerate(ids):
+        rows.setdefault(id, []).append(row)
+
+    def batches(role: str = "samples") -> Iterator[Batch]:
+        missing = set(details["ids"][role])
+        for file in files[role]:
+            found = [sample for sample in _read(file).samples if sample.id in missing]
+            missing.difference_update(sample.id for sample in found)
+            if found:
+                yield {row: sample for sample in found for row in rows[sample.id]}
+        if missing:
+            raise UserError(f"{task.label}: {len(missing)} samples are gone. Run snakemake again")
+
+    shared = _read(files["samples"][0]).shared | {"stream_digest": details["digest"]}
+    shared |= {"cell": json.dumps(stream["cell"]), "stream": json.dumps(stream)}
+    write_split(split, ids, shared, batches)
+    if details["members"]:
+        split["name"][:], split["group"][:] = zip(*details["members"], strict=True)
+    for batch in batches("recheck") if "recheck" in keys else ():
+        for row, sample in batch.items():
+            split["stiffness_check"][row] = sample.values["stiffness"]
+
+
+def _read(file: Path) -> Chunk:
+    try:
+        return read_chunk(file)
+    except (OSError, KeyError) as error:
+        file.replace(file.with_suffix(".damaged"))
+        raise UserError(
+            f"{file} is damaged ({error}) and has been set aside. Run snakemake again, and its "
+            "samples are solved anew"
+        ) from None
+
+
+def _stop_past_failure_share(task: Task, splits: dict[str, h5py.Group]) -> None:
+    failures = []
+    for name, split in splits.items():
+        causes = split["failure"].asstr()[:]
+        for row in np.flatnonzero(causes != ""):
+            failures.append(f"{name}/{split['name'].asstr()[row]}: {causes[row]}")
+    total, allowed = (
+        sum(len(split["id"]) for split in splits.values()),
+        task.settings["failure_share"],
+    )
+    if len(failures) > allowed * total:
+        listing = task.folder / "failures.txt"
+        listing.write_text("\n".join(failures) + "\n")
+        raise UserError(
+            f"{task.study}: {len(failures)} of {total} samples stopped converging, which is more "
+            f"than failure_share ({allowed:g}) allows. Raise it to go on with their converged "
+            f"increments; nothing is simulated again. They are all in {listing}:\n"
+            + "\n".join(failures[:FAILURES_SHOWN])
+        )

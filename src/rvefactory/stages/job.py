@@ -1,0 +1,51 @@
+"""The entry point of every job that Snakemake starts."""
+
+import pkgutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from rvefactory.plan.tasks import Task
+from rvefactory.stages.frozen import require_unchanged
+from rvefactory.store.files import is_complete
+from rvefactory.store.provenance import describe_process, hash_inputs, seal
+
+STAGES = {
+    "gather": "gather:gather",
+    "import": "existing:import_data",
+    "train": "learn:train",
+    "evaluate": "learn:evaluate",
+    "metrics": "learn:collect_metrics",
+    "report": "report:report",
+}
+"""Each takes a task and its record, fills the task's folder, and returns the files it wrote."""
+
+
+def run(task: Task, ranks: int) -> None:
+    record = {
+        "stage": task.stage,
+        "key": task.key,
+        "study": task.study,
+        "part": task.part,
+        "settings": task.settings,
+        "identity": task.identity,
+        "git": task.git,
+        **describe_process(ranks),
+    }
+    if task.stage == "simulate":
+        from rvefactory.stages.simulate import simulate
+
+        return simulate(task, record)
+    stage = pkgutil.resolve_name(
+        f"rvefactory.stages.{STAGES['import' if task.work == 'import' else task.stage]}"
+    )
+    task.folder.mkdir(parents=True, exist_ok=True)
+    # A job that outlived its driver may be at the same work.
+    with FileLock(Path(task.folder, ".lock")):
+        if is_complete(task.folder):
+            return None
+        require_unchanged(task)
+        record["inputs"] = hash_inputs(task.inputs)
+        outputs = stage(task, record)
+        require_unchanged(task)
+        seal(task.folder, record, outputs)

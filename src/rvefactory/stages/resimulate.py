@@ -1,0 +1,89 @@
+"""Solve one stored sample again."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from mpi4py import MPI
+
+from rvefactory.config.keys import digest, fingerprint, portable
+from rvefactory.config.reading import validate
+from rvefactory.config.stream import Stream
+from rvefactory.errors import InputError
+from rvefactory.fem import CellSolver
+from rvefactory.loading import path_table
+from rvefactory.plan.splits import members_of
+from rvefactory.stages.samples import Images, Walks
+from rvefactory.store.datasets import open_store_file
+
+
+def resimulate(dataset: Path, sample: str, fields: Path | None) -> None:
+    """Prints the path's table or the stiffness, and then how far the stored one is from it."""
+    if fields and fields.suffix != ".xdmf":
+        raise InputError(f"--fields names an .xdmf file, not {fields}")
+    if fields and fields.with_suffix(".h5").resolve() == dataset.resolve():
+        raise InputError(f"{fields} keeps its arrays in an .h5 file of its name: the data set")
+    comm = MPI.COMM_WORLD
+    with open_store_file(dataset) as stored:
+        split, row = _find(stored, sample)
+        stream, id = _stream(split), split["id"][row].decode()
+        if stream.loading is None:
+            images = Images(stream, comm, _sources(stream, id))
+            new, old = images.solve(id).values["stiffness"], split["stiffness"][row]
+            text = json.dumps({"stiffness": new.tolist()}) + "\n"
+            cell = images.cell(id)[0]
+            if fields and stream.cell.solver == "quadtree":
+                settings = stream.cell.model_copy(update={"solver": "dolfinx"})
+                cell = replace(cell, settings=settings)
+            solver = CellSolver(cell, comm)
+        else:
+            walks = Walks(stream, comm)
+            solver, response = walks.solver, walks.solver.simulate(walks.path(id))
+            start = split["increments"][:row].sum()
+            rows = min(split["increments"][row], len(response.time))
+            new, old = response.stress[:rows], split["stress"][start : start + rows]
+            table = path_table(
+                response.time, response.strain, response.stress, response.dissipation
+            )
+            text = table.to_csv(index=False)
+            if response.failure and comm.rank == 0:
+                print(f"The path stops at {response.failure}", file=sys.stderr)
+    if fields:
+        solver.write_fields(fields)
+    if comm.rank == 0:
+        sys.stdout.write(text)
+        gap = np.abs(new - old).max(initial=0) / (np.abs(old).max(initial=0) or 1)
+        print(f"It differs from the stored sample by {gap:.1e} of the peak", file=sys.stderr)
+
+
+def _find(stored: h5py.File, sample: str) -> tuple[h5py.Group, int]:
+    for name, split in stored.items():
+        wanted = sample.removeprefix(f"{name}/")
+        ids, names = split["id"].asstr()[:], split["name"].asstr()[:]
+        rows = np.flatnonzero((ids == wanted.zfill(7)) | (names == wanted))
+        if rows.size and (wanted != sample or not sample.isdecimal()):
+            return split, int(rows[0])
+    counts = ", ".join(f"{name} ({len(split['id'])})" for name, split in stored.items())
+    raise InputError(f"there is no sample {sample}. Give SPLIT/ID, from 0; the splits are {counts}")
+
+
+def _stream(split: h5py.Group) -> Stream:
+    if "stream" not in split.attrs:
+        raise InputError("these paths were measured or imported, so there is no cell to solve")
+    stream = validate(Stream, json.loads(split.attrs["stream"]))
+    if digest(fingerprint(stream.essentials())) != split.attrs["stream_digest"]:
+        raise InputError("a file that the study names has changed since the sample was solved")
+    return stream
+
+
+def _sources(stream: Stream, id: str) -> dict[str, Any]:
+    if not stream.of_files:
+        return {}
+    members = dict(members_of(stream))
+    if id not in members:
+        raise InputError("the sample's image has changed or gone since it was solved")
+    return {id: portable(members[id].source.model_dump())}

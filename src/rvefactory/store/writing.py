@@ -1,0 +1,134 @@
+"""Writing a data set, a chunk at a time, so that it never has to fit in memory."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from rvefactory import __version__
+from rvefactory.store.chunks import Sample
+from rvefactory.store.datasets import FORMAT_VERSION
+from rvefactory.store.files import atomic
+
+type Batch = dict[int, Sample]
+"""Samples by their row in the split."""
+
+STRESS, ORDER = "that of the moduli", "xx, yy, zz, xy, xz, yz"
+MEANINGS = {
+    "id": ("the sample's index in its stream, or a hash of the user's image", ""),
+    "name": ("the sample's file, window or index", ""),
+    "failure": ("why the solver stopped; empty where it converged", ""),
+    "seconds": ("the solver's time for the sample", "core-seconds"),
+    "increments": ("how many rows of time, strain and so on belong to each walk", ""),
+    "iterations": ("equilibrium iterations along the walk", ""),
+    "volume_ratio_min": ("the smallest volume ratio J of any voxel along the walk", "1"),
+    "time": ("at the end of each increment; a walk starts unloaded at 0", "that of the rates"),
+    "strain": (f"mean tensor strain ({ORDER}), logarithmic at finite strain", "1"),
+    "stress": (f"mean Cauchy stress ({ORDER})", STRESS),
+    "plastic_work": ("cumulative, for unit reference volume", STRESS),
+    "viscous_loss": ("cumulative, for unit reference volume", STRESS),
+    "labels": ("each voxel's index into phases, as [sample, x, y(, z)]", ""),
+    "shape": ("each image's own shape; labels are padded to the largest", "voxels"),
+    "spacing": ("the edges of a voxel", "that of the microstructure"),
+    "group": ("images of one group overlap or are neighbours", ""),
+    "porosity": ("the share of voxels that are void", "1"),
+    "islands": ("floating pieces of solid that were dropped", ""),
+    "stiffness": (f"effective, for engineering shear ({ORDER}; in 2-D xx, yy, xy)", STRESS),
+    "stiffness_check": ("the stiffness from DOLFINx, where it solved the image again", STRESS),
+    "phases": ("each phase's elastic matrix; zero for a void", STRESS),
+    "phase_labels": ("each phase's label in the config; -1 stands for rest", ""),
+}
+
+
+@contextmanager
+def new_dataset(file: Path, kind: str, record: dict[str, Any]) -> Iterator[h5py.File]:
+    with (
+        atomic(file) as scratch,
+        h5py.File(scratch, "w", locking=False, track_order=True) as stored,
+    ):
+        stored.attrs.update(format_version=FORMAT_VERSION, kind=kind, provenance=json.dumps(record))
+        yield stored
+
+
+def new_column(split: h5py.Group, name: str, **options: Any) -> h5py.Dataset:
+    column = split.create_dataset(name, **options)
+    meaning, unit = MEANINGS[name]
+    column.attrs.update(meaning=meaning, unit=unit, maker=f"rvefactory {__version__}")
+    return column
+
+
+def write_split(
+    split: h5py.Group,
+    ids: list[str],
+    shared: dict[str, Any],
+    batches: Callable[[], Iterable[Batch]],
+) -> None:
+    """`batches` is called twice: to size the arrays, and to fill them."""
+    lengths = np.zeros(len(ids), np.int64)
+    shape = 0
+    for batch in batches():
+        for row, sample in batch.items():
+            lengths[row] = sample.length
+            shape = np.maximum(shape, sample.values.get("shape", 0))
+
+    for name, value in shared.items():
+        if name in ("phases", "phase_labels"):
+            new_column(split, name, data=value)
+        else:
+            split.attrs[name] = value
+    new_column(split, "id", data=np.array(ids, "S"))
+    for name, value in sample.values.items():
+        kind = h5py.string_dtype() if isinstance(value, str) else np.asarray(value).dtype
+        new_column(split, name, shape=(len(ids), *np.shape(value)), dtype=kind)
+    if "labels" in sample.series:
+        _new_images(split, len(ids), tuple(np.atleast_1d(shape)))
+    else:
+        new_column(split, "increments", data=lengths)
+        for name, series in sample.series.items():
+            new_column(split, name, shape=(lengths.sum(), *series.shape[1:]), dtype=float)
+
+    starts = np.cumsum(lengths) - lengths
+    columns = dict(split)
+    for batch in batches():
+        rows = np.array(sorted(batch))
+        for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
+            _write_run(columns, run[0], starts[run[0]], [batch[row] for row in run])
+
+
+def _new_images(split: h5py.Group, count: int, shape: tuple[int, ...]) -> None:
+    kind = np.min_scalar_type(len(split["phases"]) - 1)
+    new_column(
+        split, "labels", shape=(count, *shape), dtype=kind, chunks=(1, *shape), compression="gzip"
+    )
+    new_column(
+        split, "stiffness_check", shape=split["stiffness"].shape, dtype=float, fillvalue=np.nan
+    )
+
+
+def _write_run(
+    columns: dict[str, h5py.Dataset], row: int, start: int, samples: list[Sample]
+) -> None:
+    """Samples of consecutive rows. Their series begin at `start`."""
+    for name in samples[0].values:
+        columns[name][row : row + len(samples)] = [sample.values[name] for sample in samples]
+    for name in samples[0].series:
+        if name == "labels":
+            for offset, sample in enumerate(samples):
+                _write_image(columns[name], row + offset, sample)
+        else:
+            series = np.concatenate([sample.series[name] for sample in samples])
+            columns[name][start : start + len(series)] = series
+
+
+def _write_image(labels: h5py.Dataset, row: int, sample: Sample) -> None:
+    packed, shape = sample.series["labels"].tobytes(), tuple(sample.values["shape"])
+    if shape == labels.shape[1:]:  # HDF5's gzip filter stores the very same zlib stream
+        labels.id.write_direct_chunk((row, *[0] * len(shape)), packed)
+    else:
+        image = np.frombuffer(zlib.decompress(packed), labels.dtype).reshape(shape)
+        labels[(row, *map(slice, shape))] = image
