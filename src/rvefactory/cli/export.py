@@ -1,0 +1,28 @@
+"""rvefactory export"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    umat = "umat"
+    onnx = "onnx"
+
+
+def export(
+    model: Annotated[Path, typer.Argument(help="A folder such as results/STUDY/models/NAME.")],
+    to: Annotated[Format, typer.Option(case_sensitive=False, help="An Abaqus UMAT, or ONNX.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A file or a folder. Default: NAME.f or NAME.onnx."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+) -> None:
+    """Write a trained model in a form that other codes can run."""
+    from rvefactory.export.files import write
+
+    for file in write(model, to.value, output, force):
+        print(file)

@@ -1,0 +1,1 @@
+"""Trained surrogates for other codes: an Abaqus UMAT, or ONNX."""

@@ -1,0 +1,36 @@
+"""Writes a stored model's export."""
+
+from pathlib import Path
+
+from rvefactory import surrogates
+from rvefactory.errors import InputError
+
+SUFFIXES = {"umat": ".f", "onnx": ".onnx"}
+
+
+def write(folder: Path, to: str, output: Path | None = None, force: bool = False) -> list[Path]:
+    """The files written: the export, and beside a UMAT its material card."""
+    model, name = surrogates.load(folder), folder.absolute().name
+    output = output or Path()
+    if output.is_dir() or not output.suffix:
+        output /= name + SUFFIXES[to]
+    if to == "umat":
+        from rvefactory.export import umat
+
+        if output.suffix.lower() not in (".f", ".for"):
+            raise InputError(
+                f"The UMAT is fixed-form Fortran: name it .f or .for, not {output.name}"
+            )
+        card = output.with_name(f"{output.stem}_material.inp")
+        contents = {output: umat.source(model).encode(), card: umat.card(model, name).encode()}
+    else:
+        from rvefactory.export import onnx
+
+        contents = {output: onnx.serialised(model)}
+    for file, content in contents.items():
+        if file.exists() and not force and file.read_bytes() != content:
+            raise InputError(f"{file} exists. Give another --output, or --force to replace it.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    for file, content in contents.items():
+        file.write_bytes(content)
+    return list(contents)

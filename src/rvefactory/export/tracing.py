@@ -1,0 +1,152 @@
+"""A path model's step and tangent as a graph of tensor operations, and a base for translating it.
+
+Both exports translate this graph, so each model's equations are written once, in PyTorch.
+"""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch._decomp import core_aten_decompositions
+from torch.fx import GraphModule, Interpreter
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from rvefactory.surrogates.paths.network import PathNetwork
+
+MOVES = {
+    *("alias", "clone", "_to_copy", "view", "permute", "expand", "squeeze", "unsqueeze", "flip"),
+    *("select", "slice", "split_with_sizes", "diagonal", "index", "index_select", "gather"),
+}
+REWRITES = {
+    torch.ops.aten.expm1.default: lambda x: (x / 2).tanh() * (x.exp() + 1),
+    torch.ops.aten.sigmoid.default: lambda x: ((x / 2).tanh() + 1) / 2,
+    torch.ops.aten.rsqrt.default: lambda x: x.sqrt().reciprocal(),
+    torch.ops.aten.relu.default: lambda x: x.clamp(min=0),
+    torch.ops.aten.addmm.default: lambda bias, left, right: bias + left @ right,
+}
+"""Operations that Fortran or ONNX lack, in terms of those that both have."""
+
+
+def trace_update(network: PathNetwork) -> GraphModule:
+    """For one point: (increment (6,), time step (), state) -> (stress, tangent, new state)."""
+    directions = torch.eye(6).double()
+
+    def update(increment: Tensor, time_step: Tensor, state: Tensor) -> tuple[Tensor, ...]:
+        def step(change: Tensor) -> tuple[Tensor, Tensor]:
+            stress, new = network.step(change[None], time_step[None], state[None])
+            return stress[0], new[0]
+
+        def column(direction: Tensor) -> tuple[Tensor, ...]:
+            return torch.func.jvp(step, (increment,), (direction,), has_aux=True)
+
+        return torch.vmap(column, out_dims=(None, 1, None))(directions)  # type: ignore[arg-type]
+
+    example = [torch.zeros(shape).double() for shape in (6, (), network.state_size)]
+    rules: dict = {**core_aten_decompositions(), **REWRITES}
+    with torch.no_grad():
+        graph = make_fx(torch.func.functionalize(update), rules)(*example)
+    graph.graph.eliminate_dead_code(lambda node: node.op in ("placeholder", "output"))
+    return graph
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor that depends on the inputs, held as the addresses of its entries within a block.
+
+    Views, slices and transposes are then PyTorch's own, applied to the addresses, and cost no code.
+    """
+
+    block: int
+    addresses: Tensor
+
+    def expand(self, shape: Sequence[int]) -> "Value":
+        return Value(self.block, self.addresses.expand(shape))
+
+
+type Operand = Value | Tensor | float
+
+
+def shape_of(operand: Operand) -> tuple[int, ...]:
+    return tuple(np.shape(operand.addresses if isinstance(operand, Value) else operand))
+
+
+def unrepeated(tensor: Tensor) -> Tensor:
+    """The smallest tensor that broadcasts to this one."""
+    for axis in range(tensor.ndim):
+        if tensor.numel() and (tensor == tensor.narrow(axis, 0, 1)).all():
+            tensor = tensor.narrow(axis, 0, 1)
+    return tensor.detach()
+
+
+class Translator(Interpreter):
+    """Runs the graph on addresses. What depends on the weights alone is computed here, once.
+
+    A subclass writes the code of the four operations that are left. Each fills a new block.
+    """
+
+    def __init__(self, graph: GraphModule) -> None:
+        super().__init__(graph)
+        self.blocks: list[tuple[int, ...]] = []
+
+    def pointwise(self, result: Value, name: str, operands: Sequence[Operand]) -> None:
+        """Truth values are 1 and 0."""
+        raise NotImplementedError
+
+    def product(self, result: Value, left: Operand, right: Operand) -> None:
+        raise NotImplementedError
+
+    def sum(self, result: Value, terms: Value) -> None:
+        """Over the axes along which `result` has one entry."""
+        raise NotImplementedError
+
+    def join(self, result: Value, parts: Sequence[Operand], axis: int) -> None:
+        raise NotImplementedError
+
+    def allocate(self, shape: Sequence[int]) -> Value:
+        self.blocks.append(tuple(shape))
+        return Value(len(self.blocks) - 1, torch.arange(math.prod(shape)).reshape(shape))
+
+    def apply(self, name: str, *operands: Operand) -> Value:
+        result = self.allocate(np.broadcast_shapes(*map(shape_of, operands)))
+        self.pointwise(result, name, operands)
+        return result
+
+    @torch.no_grad()
+    def call_function(self, target: Any, args: tuple, kwargs: dict) -> Any:
+        if target is operator.getitem or not any(isinstance(a, Value) for a in tree_leaves(args)):
+            return target(*args, **kwargs)
+        name, first, rest = target.overloadpacket.__name__, args[0], args[1:]
+        if name in MOVES:
+            moved = (torch.reshape if name == "view" else target)(first.addresses, *rest)
+            return tree_map_only(Tensor, lambda addresses: Value(first.block, addresses), moved)
+        stand_ins = tree_map_only(Value, lambda value: value.addresses.double(), args)
+        if name == "full_like":
+            return target(*stand_ins)
+        if kwargs:
+            raise NotImplementedError(f"cannot export {target} with {kwargs}")
+        if name == "clamp":
+            for bound, limit in zip(("maximum", "minimum"), rest, strict=False):
+                first = first if limit is None else self.apply(bound, first, limit)
+            return first
+        if name not in ("sum", "cat", "mm", "bmm"):
+            return self.apply(name, *args)
+        example = target(*stand_ins)
+        if not example.numel() or (name != "cat" and not stand_ins[0].numel()):
+            return example
+        result = self.allocate(
+            stand_ins[0].sum(rest[0], True).shape if name == "sum" else example.shape
+        )
+        if name == "sum":
+            self.sum(result, first)
+        elif name == "cat":
+            parts = [part for part in first if math.prod(shape_of(part))]
+            self.join(result, parts, (*rest, 0)[0] % example.ndim)
+        else:
+            self.product(result, *args)
+        return Value(result.block, result.addresses.view(example.shape))
