@@ -24,6 +24,7 @@ class Stiffness:
     def constants(self) -> dict[str, float]:
         """Young's moduli, Poisson's ratios and shear moduli; in 2-D, those of the plane.
 
+        `young` and `poisson` are the `apparent_constants`.
         poisson_xy is the contraction along y under tension along x. Where the cell cannot
         carry a stress, its modulus is zero and its Poisson's ratios are NaN.
         """
@@ -32,12 +33,26 @@ class Stiffness:
         compliance = np.linalg.pinv(self.matrix, rcond=1e-10, hermitian=True)
         carried = np.isclose((self.matrix @ compliance).diagonal(), 1, rtol=0, atol=1e-6)
         moduli = np.divide(1, compliance.diagonal(), out=np.zeros(len(names)), where=carried)
-        constants = {f"young_{axis}": moduli[i] for i, axis in enumerate(axes)}
+        constants = apparent_constants(self.matrix, self.plane)
+        constants |= {f"young_{axis}": moduli[i] for i, axis in enumerate(axes)}
         for i, j in permutations(range(len(axes)), 2):
             ratio = -compliance[i, j] * moduli[i] if carried[i] and carried[j] else np.nan
             constants[f"poisson_{axes[i]}{axes[j]}"] = ratio
         constants |= {f"shear_{names[i]}": moduli[i] for i in range(len(axes), len(names))}
         return {name: float(value) for name, value in constants.items()}
+
+
+def apparent_constants(matrices: np.ndarray, plane: str | None) -> dict[str, np.ndarray]:
+    """The isotropic solid that gives the same stresses under uniaxial strain along x.
+
+    `matrices` is (..., m, m). Where C11 is zero, so is the modulus, and the ratio is NaN.
+    """
+    axial = matrices[..., 0, 0]
+    lateral = matrices[..., 1 : 2 if plane else 3, 0].mean(axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        poisson = lateral / axial if plane == "stress" else lateral / (axial + lateral)
+        young = axial - (1 if plane == "stress" else 2) * poisson * lateral
+    return {"young": np.where(axial == 0, 0.0, young), "poisson": poisson}
 
 
 def without_noise(matrix: np.ndarray, modulus: float) -> np.ndarray:
