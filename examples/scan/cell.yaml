@@ -1,0 +1,7 @@
+# Porous sintered steel. Stresses are in MPa.
+microstructure: {file: scan.tif, crop: {x: [20, 60], y: [16, 56], z: [10, 50]}, coarsen: 4}
+boundary: confined
+phases:
+  0: {law: j2, young: 200000, poisson: 0.3, yield_stress: 400, hardening: 4000}
+  255: void
+kinematics: small
