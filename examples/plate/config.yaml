@@ -2,12 +2,14 @@
 studies:
   composite:
     cell:
-      microstructure: {generator: spheres, shape: [16, 16, 16], fraction: 0.2, radius: 3.5}
+      microstructure: {generator: spheres, shape: [24, 24, 24], fraction: 0.2, radius: 4.5}
       phases:
         0: {law: j2, young: 70000, poisson: 0.33, yield_stress: 200, hardening: 2000}
         1: {law: elastic, young: 400000, poisson: 0.17}
       kinematics: small
-    loading: {components: all, limit: 0.02, increments: 6}
-    samples: {train: 100, test: 10, unlike: 1}
+    loading:
+      - {type: random_walk, components: all, limit: 0.015, increments: 8}
+      - {type: cyclic, components: all, limit: 0.018, cycles: 1, ratio: 0, increments: 20}
+    samples: {train: 100, test: 10, unlike: 0}
     models:
       plastic: {type: plastic}

@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 
 SOLID, PLANE_STRAIN, PLANE_STRESS = (0, 1, 2, 3, 4, 5), (0, 1, 2, 3), (0, 1, 3)
+NAME_LENGTH = ctypes.c_size_t(80)
 
 
 def compile_umat(source, flags=("-O0", "-fcheck=all", "-finit-real=nan")):
@@ -47,7 +48,11 @@ class Point:
             np.asfortranarray(gradient if finite else np.eye(3), float),
             *(*np.ones((4, 1), np.int32), np.int32([1, 1, finite, 0]), np.int32([1])),
         ]
-        self.umat(*(ctypes.c_void_p(array.ctypes.data) for array in arguments), ctypes.c_size_t(80))
+        self.pointers = [
+            *(array.ctypes.data_as(ctypes.c_void_p) for array in arguments),
+            NAME_LENGTH,
+        ]
+        self.umat(*self.pointers)
         if commit:
             self.state = state
         return stress, tangent

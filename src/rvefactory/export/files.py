@@ -1,9 +1,10 @@
 """Writes a stored model's export."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from rvefactory import surrogates
-from rvefactory.errors import InputError
+from rvefactory.errors import InputError, UserError
 
 SUFFIXES = {"umat": ".f", "onnx": ".onnx"}
 
@@ -24,6 +25,10 @@ def write(folder: Path, to: str, output: Path | None = None, force: bool = False
         card = output.with_name(f"{output.stem}_material.inp")
         contents = {output: umat.source(model).encode(), card: umat.card(model, name).encode()}
     else:
+        if not (find_spec("onnx") and find_spec("onnxscript")):
+            raise UserError(
+                "Exporting to ONNX needs two more packages: pip install onnx onnxscript"
+            )
         from rvefactory.export import onnx
 
         contents = {output: onnx.serialised(model)}

@@ -33,15 +33,31 @@ def serialised(model: Surrogate) -> bytes:
     return graph.SerializeToString()
 
 
+class _FromLabels(torch.nn.Module):
+    """Takes the study's own labels, where the network takes their places in a list."""
+
+    def __init__(self, model: Surrogate) -> None:
+        super().__init__()
+        self.network, self.phases = model.network, model.facts["phase_labels"]
+
+    def forward(self, labels: torch.Tensor) -> torch.Tensor:
+        places = torch.full_like(labels, -1)
+        for place, label in enumerate(self.phases):
+            places = torch.where(labels == label, place, places)
+        result = self.network(places.clamp(min=0).to(torch.uint8))
+        unknown = places.flatten(1).amin(1).reshape(-1, *[1] * (result.ndim - 1)) < 0
+        return torch.where(unknown, torch.nan, result)
+
+
 def _image_graph(model: Surrogate) -> onnx.ModelProto:
-    example = torch.zeros(2, *model.facts["shape"], dtype=torch.uint8)
+    example = torch.zeros(5, *model.facts["shape"], dtype=torch.int32)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            model.network,
+            _FromLabels(model).eval(),
             (example,),
             input_names=["labels"],
-            output_names=["stiffness"],
+            output_names=["constants" if model.settings.type == "paper_cnn" else "stiffness"],
             dynamic_shapes=[{0: "images"}],
             verbose=False,
         )
