@@ -95,6 +95,21 @@ def test_a_truncated_file_gets_a_message(tmp_path, name):
         read(file)
 
 
+def test_a_folder_of_pictures_is_a_stack(tmp_path):
+    for number, page in zip((9, 10), VOLUME.T, strict=True):
+        Image.fromarray(page).save(tmp_path / f"slice{number}.png")
+    assert np.array_equal(read(tmp_path).labels, VOLUME)
+
+
+def test_a_threshold_is_at_the_depth_that_it_suggests(tmp_path):
+    Image.fromarray(PICTURE * np.uint16(257)).save(tmp_path / "16.png")
+    Image.fromarray(PICTURE).save(tmp_path / "8.png")
+    for threshold in (128, 30000):
+        assert np.array_equal(read(tmp_path / "16.png", threshold=threshold).labels, PICTURE.T > 0)
+    with pytest.raises(InputError, match="from 0 to 255"):
+        read(tmp_path / "8.png", threshold=30000)
+
+
 def test_raw(tmp_path):
     VOLUME.T.astype(">u2").tofile(tmp_path / "a.raw")
     layout = {"shape": [6, 5, 2], "dtype": "uint16", "byte_order": "big"}

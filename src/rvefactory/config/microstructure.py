@@ -228,7 +228,7 @@ class Stored(Source):
 
 
 class File(Stored):
-    """One picture, stack or array."""
+    """One picture, stack or array. A folder of pictures is a stack."""
 
     file: InputPath
     slice: Annotated[dict[Axis, NonNegativeInt], Field(max_length=1)] = Field(default_factory=dict)
@@ -251,7 +251,8 @@ class Folder(Collection):
     """Every image in a folder, in natural order of the names."""
 
     folder: InputPath
-    pattern: str = "*"
+    pattern: Annotated[str, Field(pattern="^[^/]")] = "*"
+    """Relative to the folder."""
 
 
 class Slices(Collection):

@@ -1,6 +1,7 @@
 """Translates a path model's graph into ONNX, in double precision, with a leading axis of points."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -68,7 +69,13 @@ class _Graph(Translator):
         self.node("Expand", made, self.constant([1, *shape_of(result)]), output=_name(result))
 
     def product(self, result: Value, left: Operand, right: Operand) -> None:
-        self.node("MatMul", self.read(left), self.read(right), output=_name(result))
+        if isinstance(right, Value) or len(shape_of(right)) == 2:
+            self.node("MatMul", self.read(left), self.read(right), output=_name(result))
+            return
+        # With the points as its rows, each constant matrix takes one large product.
+        rows = self.node("Transpose", self.read(left), perm=[2, 1, 0, 3])
+        made = self.node("MatMul", rows, self.read(right))
+        self.node("Transpose", made, perm=[2, 1, 0, 3], output=_name(result))
 
     def sum(self, result: Value, terms: Value) -> None:
         axes = self.constant(1 + np.flatnonzero(np.equal(shape_of(result), 1)))
@@ -82,9 +89,9 @@ class _Graph(Translator):
         self.node("Identity", name, output=_name(value))
         return value
 
-    def node(self, operator: str, *inputs: str, output: str = "", **attributes: int) -> str:
+    def node(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
         output = output or f"value{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))  # type: ignore[arg-type]
+        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
     def constant(self, values: object) -> str:

@@ -6,7 +6,6 @@ far end, and a buffer that belongs to neither split lies between that block and 
 
 import hashlib
 import math
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -15,7 +14,7 @@ import numpy as np
 
 from rvefactory.config.microstructure import Collection, Crops, File, Folder, Slices, Stored
 from rvefactory.errors import InputError
-from rvefactory.microstructure.readers import SUFFIXES, read_cropped
+from rvefactory.microstructure.readers import image_files, read_cropped
 
 BUFFER_SHARE = 0.05
 GROUPS = 10
@@ -37,7 +36,9 @@ def members(settings: Folder | Slices) -> list[Member]:
     if isinstance(settings, Folder):
         sources = {
             file.relative_to(settings.folder).as_posix(): _single(settings, file)
-            for file in _files(settings)
+            for file in image_files(
+                settings.folder, settings.pattern, any_suffix=bool(settings.raw)
+            )
         }
     else:
         shape = read_cropped(settings.file, settings)[0].shape
@@ -113,27 +114,6 @@ def _single(settings: Collection, file: Path, **changes: dict) -> File:
     shared: dict = {name: getattr(settings, name) for name in Stored.model_fields}
     shared.update(changes)
     return File.model_construct(file=file, **shared)
-
-
-def _files(settings: Folder) -> list[Path]:
-    """In natural order (slice2 before slice10), without hidden files and other formats."""
-    files = [
-        file
-        for file in settings.folder.glob(settings.pattern)
-        if (settings.raw or file.suffix.lower() in SUFFIXES)
-        and not file.name.startswith(".")
-        and file.is_file()
-    ]
-    if not files:
-        raise InputError(
-            f"{settings.folder} holds no image that matches '{settings.pattern}'. "
-            f"Formats: {', '.join(SUFFIXES)}"
-        )
-    return sorted(files, key=lambda file: (re.sub(r"\d+", _padded, str(file).lower()), file))
-
-
-def _padded(number: re.Match) -> str:
-    return number[0].zfill(20)
 
 
 def _without_copies(found: list[Member]) -> list[Member]:

@@ -30,7 +30,7 @@ def read_picture(file: Path, check: SizeCheck) -> np.ndarray:
         pages = [
             _grey(ImageOps.exif_transpose(page), file) for page in ImageSequence.Iterator(picture)
         ]
-    return _eight_bit(pages[0] if len(pages) == 1 else np.stack(pages))
+    return pages[0] if len(pages) == 1 else np.stack(pages)
 
 
 def read_tiff(file: Path, check: SizeCheck) -> np.ndarray:
@@ -51,8 +51,7 @@ def read_tiff(file: Path, check: SizeCheck) -> np.ndarray:
         # A stack that was written page by page holds one series for each page.
         parts = series if len({part.shape for part in series}) == 1 else series[:1]
         check((len(parts), *parts[0].shape))
-        values = parts[0].asarray() if len(parts) == 1 else np.stack([p.asarray() for p in parts])
-    return _eight_bit(values)
+        return parts[0].asarray() if len(parts) == 1 else np.stack([p.asarray() for p in parts])
 
 
 @contextmanager
@@ -85,7 +84,7 @@ def _grey(page: "Image", file: Path) -> np.ndarray:
     return np.asarray(grey)
 
 
-def _eight_bit(values: np.ndarray) -> np.ndarray:
+def eight_bit(values: np.ndarray) -> np.ndarray:
     """White is 255 at 1 and 16 bits too. Other 16-bit values, such as a scan's, are kept."""
     if values.dtype == bool:
         return values * np.uint8(255)

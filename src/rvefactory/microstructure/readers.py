@@ -1,6 +1,7 @@
 """Arrays from files, turned to [x, y] or [x, y, z]."""
 
 import math
+import re
 import zipfile
 from collections.abc import Iterable
 from functools import lru_cache, partial
@@ -12,7 +13,7 @@ import numpy as np
 from rvefactory.config.base import choices
 from rvefactory.config.microstructure import MAX_FILE_VOXELS, MAX_VOXELS, File, Raw, Stored
 from rvefactory.errors import InputError
-from rvefactory.microstructure.pictures import SizeCheck, read_picture, read_tiff
+from rvefactory.microstructure.pictures import SizeCheck, eight_bit, read_picture, read_tiff
 
 PICTURES = (".png", ".bmp", ".gif", ".pgm", ".pbm", ".jpg", ".jpeg")
 TIFF = (".tif", ".tiff")
@@ -47,7 +48,8 @@ def read_cropped(file: Path, settings: Stored) -> tuple[np.ndarray, tuple[float,
         status = file.stat()
         version = (status.st_mtime_ns, status.st_size)
         limit = MAX_VOXELS if whole else MAX_FILE_VOXELS
-        values, x_first, spacing = _read(file, settings.dataset, settings.raw, limit, version)
+        deep = bool(np.max(settings.threshold or 0) > 255)
+        values, x_first, spacing = _read(file, settings.dataset, settings.raw, deep, limit, version)
     except (InputError, ImportError):
         raise
     except Exception as error:  # On a damaged file, decoders raise every kind.
@@ -68,6 +70,26 @@ def read_cropped(file: Path, settings: Stored) -> tuple[np.ndarray, tuple[float,
     return values, spacing and spacing[: values.ndim]
 
 
+def image_files(folder: Path, pattern: str = "*", any_suffix: bool = False) -> list[Path]:
+    """In natural order (slice2 before slice10), without hidden files and other formats."""
+
+    def natural(file: Path) -> tuple[str, Path]:
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), str(file).lower()), file
+
+    files = [
+        file
+        for file in folder.glob(pattern)
+        if (any_suffix or file.suffix.lower() in SUFFIXES)
+        and not file.name.startswith(".")
+        and file.is_file()
+    ]
+    if not files:
+        raise InputError(
+            f"{folder} holds no image that matches '{pattern}'. Formats: {', '.join(SUFFIXES)}"
+        )
+    return sorted(files, key=natural)
+
+
 def check_size(file: Path, shape: tuple[int, ...], limit: int) -> None:
     if math.prod(shape) > limit:
         raise InputError(
@@ -77,16 +99,20 @@ def check_size(file: Path, shape: tuple[int, ...], limit: int) -> None:
 
 
 @lru_cache(maxsize=1)
-def _read(file: Path, dataset: str | None, raw: Raw | None, limit: int, version: tuple) -> Array:
-    """Remembered, since thousands of crops or slices may come from one file."""
+def _read(
+    file: Path, dataset: str | None, raw: Raw | None, deep: bool, limit: int, version: tuple
+) -> Array:
+    """Remembered, since thousands of crops or slices may come from one file.
+
+    `deep` keeps a picture at 16 bits, for a threshold that is given at 16 bits.
+    """
     check = partial(check_size, file, limit=limit)
     suffix = file.suffix.lower()
     if raw or suffix == ".raw":
         return _read_raw(file, raw, check)
-    if suffix in PICTURES:
-        return Array(read_picture(file, check))
-    if suffix in TIFF:
-        return Array(read_tiff(file, check))
+    if file.is_dir() or suffix in PICTURES + TIFF:
+        values = _read_pictures(file, check)
+        return Array(values if deep else eight_bit(values))
     if suffix in HDF5:
         return _read_hdf5(file, dataset, check)
     if suffix in VTK:
@@ -111,6 +137,16 @@ def _choose(file: Path, dataset: str | None, names: Iterable[str]) -> str:
         raise InputError(f"{file} holds no 2-D or 3-D array")
     raise InputError(
         f"{file}: name one of its arrays with `dataset`. {choices(dataset, names[:50])}"
+    )
+
+
+def _read_pictures(file: Path, check: SizeCheck) -> np.ndarray:
+    """A folder is a stack with a picture for each z."""
+    if not file.is_dir():
+        return (read_tiff if file.suffix.lower() in TIFF else read_picture)(file, check)
+    pages = image_files(file)
+    return np.stack(
+        [_read_pictures(page, lambda shape: check((len(pages), *shape))) for page in pages]
     )
 
 

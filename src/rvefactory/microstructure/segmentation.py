@@ -27,6 +27,8 @@ def segment(
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise InputError(f"{file} holds NaN or infinite values")
     if threshold is not None:
+        if values.dtype == np.uint8 and np.max(threshold) > 255:
+            raise InputError(f"threshold: {file} has 8 bits, so its values run from 0 to 255")
         labels = np.zeros(values.shape, np.uint8)
         for level in np.atleast_1d(threshold):
             labels += values >= level
