@@ -8,17 +8,104 @@ assembling a sparse matrix for CHOLMOD, and it takes a singular matrix as it com
 Fronts hold their upper triangle only.
 """
 
-import numba
 import numpy as np
+from numba.extending import register_jitable
+
+from rvefactory.compiling import compiled
 
 _PANEL = 32
 _FREE_MOTION = 1e-12
 """A pivot below this share of its unknown's own stiffness belongs to a motion without strain."""
 
-_compiled = numba.njit(cache=True, fastmath={"contract"}, error_model="numpy")
+_helper = register_jitable(fastmath={"contract"}, error_model="numpy")
 
 
-@_compiled
+@_helper
+def _collect(nodes: np.ndarray, found: np.ndarray, total: int, place: np.ndarray) -> int:
+    """Insert the nodes that have no place yet into the sorted list `found[:total]`."""
+    for node in nodes:
+        if node >= 0 and place[node] < 0:
+            place[node] = 0
+            position = total
+            while position > 0 and found[position - 1] > node:
+                found[position] = found[position - 1]
+                position -= 1
+            found[position] = node
+            total += 1
+    return total
+
+
+@_helper
+def _locate(nodes: np.ndarray, place: np.ndarray, total: int, rows: np.ndarray) -> None:
+    """Write the front's row for each unknown of `nodes` (negative if absent) and mean strain."""
+    for i, node in enumerate(nodes):
+        rows[2 * i] = 2 * place[node] if node >= 0 else -2
+        rows[2 * i + 1] = rows[2 * i] + 1
+    for i in range(3):
+        rows[2 * len(nodes) + i] = 2 * total + i
+
+
+@_helper
+def _add_element(
+    front: np.ndarray, rows: np.ndarray, matrix: np.ndarray, size: float, factor: float
+) -> None:
+    """A square's stiffness is independent of its size; a mean strain moves its nodes with it."""
+    for i in range(19):
+        if rows[i] >= 0:
+            weight = factor * size if i >= 16 else factor
+            for j in range(19):
+                if rows[j] >= rows[i]:
+                    front[rows[i], rows[j]] += (weight * size if j >= 16 else weight) * matrix[i, j]
+
+
+@_helper
+def _add_remainder(front: np.ndarray, rows: np.ndarray, child: np.ndarray, gone: int) -> None:
+    for i in range(len(child) - gone):
+        target, source, columns = front[rows[i]], child[gone + i, gone + i :], rows[i:]
+        for j in range(len(source)):
+            target[np.uint64(columns[j])] += source[j]
+
+
+@_helper
+def _eliminate(front: np.ndarray, floor: np.ndarray) -> None:
+    """Turn the first rows into rows of the Cholesky factor, and the rest into what remains.
+
+    A pivot at or below its floor leaves a row of zeros, which holds that unknown at zero.
+    """
+    for start in range(0, len(floor), _PANEL):
+        stop = min(start + _PANEL, len(floor))
+        for i in range(start, stop):
+            row = front[i, i:]
+            for k in range(start, i):
+                above = front[k, i:]
+                multiplier = above[0]
+                for j in range(len(row)):
+                    row[j] -= multiplier * above[j]
+            scale = 1 / np.sqrt(row[0]) if row[0] > floor[i] else 0.0
+            for j in range(len(row)):
+                row[j] *= scale
+        panel = front[start:stop, stop:].copy()
+        product = panel.T @ panel
+        for i in range(len(product)):
+            row, change = front[stop + i, stop + i :], product[i, i:]
+            for j in range(len(row)):
+                row[j] -= change[j]
+
+
+@_helper
+def _substitute(
+    factor: np.ndarray, nodes: np.ndarray, pivots: int, displacement: np.ndarray
+) -> None:
+    for i in range(pivots - 1, -1, -1):
+        if factor[i, i] > 0:
+            for load in range(3):
+                force = factor[i, 2 * len(nodes) + load]
+                for j in range(i + 1, 2 * len(nodes)):
+                    force += factor[i, j] * displacement[2 * nodes[j // 2] + j % 2, load]
+                displacement[2 * nodes[0] + i, load] = -force / factor[i, i]
+
+
+@compiled("(i4[:,::1], i8[::1], i8[::1], f8[::1], f8[:,:,::1], i8[::1], b1[::1], b1)")
 def condense(
     slots: np.ndarray,
     kind: np.ndarray,
@@ -107,88 +194,3 @@ def condense(
         for index in range(fronts - 1, -1, -1):
             _substitute(dense[index], members[index], 2 * pivots[index], displacement)
     return energy, displacement
-
-
-@_compiled
-def _collect(nodes: np.ndarray, found: np.ndarray, total: int, place: np.ndarray) -> int:
-    """Insert the nodes that have no place yet into the sorted list `found[:total]`."""
-    for node in nodes:
-        if node >= 0 and place[node] < 0:
-            place[node] = 0
-            position = total
-            while position > 0 and found[position - 1] > node:
-                found[position] = found[position - 1]
-                position -= 1
-            found[position] = node
-            total += 1
-    return total
-
-
-@_compiled
-def _locate(nodes: np.ndarray, place: np.ndarray, total: int, rows: np.ndarray) -> None:
-    """Write the front's row for each unknown of `nodes` (negative if absent) and mean strain."""
-    for i, node in enumerate(nodes):
-        rows[2 * i] = 2 * place[node] if node >= 0 else -2
-        rows[2 * i + 1] = rows[2 * i] + 1
-    for i in range(3):
-        rows[2 * len(nodes) + i] = 2 * total + i
-
-
-@_compiled
-def _add_element(
-    front: np.ndarray, rows: np.ndarray, matrix: np.ndarray, size: float, factor: float
-) -> None:
-    """A square's stiffness is independent of its size; a mean strain moves its nodes with it."""
-    for i in range(19):
-        if rows[i] >= 0:
-            weight = factor * size if i >= 16 else factor
-            for j in range(19):
-                if rows[j] >= rows[i]:
-                    front[rows[i], rows[j]] += (weight * size if j >= 16 else weight) * matrix[i, j]
-
-
-@_compiled
-def _add_remainder(front: np.ndarray, rows: np.ndarray, child: np.ndarray, gone: int) -> None:
-    for i in range(len(child) - gone):
-        target, source, columns = front[rows[i]], child[gone + i, gone + i :], rows[i:]
-        for j in range(len(source)):
-            target[np.uint64(columns[j])] += source[j]
-
-
-@_compiled
-def _eliminate(front: np.ndarray, floor: np.ndarray) -> None:
-    """Turn the first rows into rows of the Cholesky factor, and the rest into what remains.
-
-    A pivot at or below its floor leaves a row of zeros, which holds that unknown at zero.
-    """
-    for start in range(0, len(floor), _PANEL):
-        stop = min(start + _PANEL, len(floor))
-        for i in range(start, stop):
-            row = front[i, i:]
-            for k in range(start, i):
-                above = front[k, i:]
-                multiplier = above[0]
-                for j in range(len(row)):
-                    row[j] -= multiplier * above[j]
-            scale = 1 / np.sqrt(row[0]) if row[0] > floor[i] else 0.0
-            for j in range(len(row)):
-                row[j] *= scale
-        panel = front[start:stop, stop:].copy()
-        product = panel.T @ panel
-        for i in range(len(product)):
-            row, change = front[stop + i, stop + i :], product[i, i:]
-            for j in range(len(row)):
-                row[j] -= change[j]
-
-
-@_compiled
-def _substitute(
-    factor: np.ndarray, nodes: np.ndarray, pivots: int, displacement: np.ndarray
-) -> None:
-    for i in range(pivots - 1, -1, -1):
-        if factor[i, i] > 0:
-            for load in range(3):
-                force = factor[i, 2 * len(nodes) + load]
-                for j in range(i + 1, 2 * len(nodes)):
-                    force += factor[i, j] * displacement[2 * nodes[j // 2] + j % 2, load]
-                displacement[2 * nodes[0] + i, load] = -force / factor[i, i]

@@ -19,6 +19,9 @@ _SMALLEST_HALF = 4
 class Mesh:
     """Lengths are in pixels. Elements of one kind differ only in size and factor."""
 
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    periodic: bool
     corner: np.ndarray
     """(elements, 2)"""
     size: np.ndarray
@@ -56,7 +59,7 @@ def build_mesh(
     nodes, front = _dissect(*np.divmod(np.flatnonzero(is_node), lattice[1]), shape, periodic)
     number = np.full(lattice.prod(), -1, dtype=np.int32)
     number[nodes @ (lattice[1], 1)] = np.arange(len(nodes))
-    slots = number[places]
+    slots = np.ascontiguousarray(number[places])
     slots[:, 1::2][~has_middle[:, [0, 1, 0, 1]]] = -1
 
     # Materials that differ by a factor, as in a random field of moduli, share their elements.
@@ -77,7 +80,8 @@ def build_mesh(
         )
         for width, height, bits, m in zip(*(trait[first].tolist() for trait in traits), strict=True)
     ]
-    return Mesh(corner, size, slots, kind, elastic[own, 0, 0], kinds, nodes, front)
+    elements = (corner, size, slots, kind, elastic[own, 0, 0], kinds)
+    return Mesh(material.shape, spacing, periodic, *elements, nodes, front)
 
 
 def _dissect(

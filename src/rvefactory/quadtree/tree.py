@@ -5,6 +5,8 @@ import numpy as np
 VOID = -1
 ELEMENTS_ACROSS = 16
 """No square is so large that fewer than this many span the image's shorter edge."""
+_GENTLE_FROM = 2
+"""From this level up, squares grow half as fast as balance allows. They are few, and too stiff."""
 
 
 def leaves(material: np.ndarray, periodic: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -19,10 +21,12 @@ def leaves(material: np.ndarray, periodic: bool) -> tuple[np.ndarray, np.ndarray
     # The paper splits mixed squares only. Splitting all that touch an interface also resolves
     # one that happens to follow the squares' edges.
     forces_split = _interface(material, periodic)
-    for _ in range(top):
+    for level in range(1, top + 1):
         solid.append(_parents(solid[-1]))
         split.append(_parents(forces_split) & solid[-1])
         forces_split = _with_neighbours(split[-1], periodic)
+        if level >= _GENTLE_FROM:
+            forces_split = _with_neighbours(forces_split, periodic)
 
     corners, sizes = [], []
     for level in range(top + 1):

@@ -1,0 +1,107 @@
+"""Run an image model on files and folders."""
+
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.console import Console
+from rich.progress import track
+
+from rvefactory import microstructure
+from rvefactory.config.microstructure import File, Folder
+from rvefactory.errors import InputError
+from rvefactory.microstructure import Voxels
+from rvefactory.results import Stiffness
+from rvefactory.surrogates.images.prediction import predict_labels
+from rvefactory.surrogates.storage import Surrogate
+
+_HELD_VOXELS = 2**24
+_REST = -1
+"""The label of a last phase that takes every value that the others do not."""
+
+
+def predict(
+    model: Surrogate,
+    inputs: list[Path],
+    phases: dict[int, int] | None = None,
+    threshold: float | None = None,
+) -> pd.DataFrame:
+    """A row for each image, read as the training images were.
+
+    `threshold` replaces the study's own. `phases` maps grey values to the model's labels.
+    """
+    known = model.facts["phase_labels"]
+    index_of = {label: index for index, label in enumerate(known)}
+    for grey, label in (phases or {}).items():
+        if label not in known:
+            raise InputError(f"--phase {grey}={label}: the model's phases are {known}")
+        index_of[grey] = known.index(label)
+    reading = model.facts["reading"] | ({} if threshold is None else {"threshold": threshold})
+    sources = [source for path in inputs for source in _sources(path, reading)]
+    console = Console(stderr=True)
+    shown = track(
+        sources, "Predicting", console=console, transient=True, disable=not console.is_terminal
+    )
+    images = ((name, _read(source, index_of, known)) for name, source in shown)
+    rows: list[dict[str, Any]] = []
+    for (shape, _), alike in groupby(images, lambda item: (item[1].labels.shape, item[1].spacing)):
+        while held := list(islice(alike, 1 + _HELD_VOXELS // np.prod(shape))):
+            rows += _rows(model, held)
+    return pd.DataFrame(rows)
+
+
+def _sources(path: Path, reading: dict[str, Any]) -> list[tuple[str, File]]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if not path.is_dir():
+        return [(str(path), File(file=path, **reading))]
+    found = microstructure.members(Folder(folder=path, test_share=0, **reading))
+    return [(str(path / member.name), member.source) for member in found]
+
+
+def _read(source: File, index_of: dict[int, int], known: list[int]) -> Voxels:
+    """No grey value is ever guessed to be a phase."""
+    voxels = microstructure.build(source, np.random.default_rng(0))
+    indices = np.full(voxels.labels.shape, len(known) - 1, np.min_scalar_type(len(known)))
+    found = 0
+    for grey, index in index_of.items():
+        where = voxels.labels == grey
+        np.putmask(indices, where, index)
+        found += np.count_nonzero(where)
+    if found < indices.size and known[-1] != _REST:
+        values = np.array2string(np.unique(voxels.labels), threshold=12, separator=", ")
+        raise InputError(
+            f"{source.file} holds the values {values}, and the model's "
+            f"phases are {known}. Say which is which with --phase GREY=LABEL or, if the image is "
+            "not segmented, give --threshold"
+        )
+    return Voxels(indices, voxels.spacing)
+
+
+def _rows(model: Surrogate, images: list[tuple[str, Voxels]]) -> Iterator[dict[str, Any]]:
+    labels = np.stack([voxels.labels for _, voxels in images])
+    try:
+        predicted = predict_labels(model, labels, images[0][1].spacing)
+    except InputError as error:
+        raise InputError(f"{images[0][0]}: {error}") from None
+    porosity = predicted.fractions @ ~np.any(model.facts["phases"], axis=(1, 2))
+    for i, (name, _) in enumerate(images):
+        values = {key: value[i] for key, value in predicted.values.items()}
+        if "stiffness" in values:
+            values = _columns(
+                Stiffness(values["stiffness"], porosity[i], plane=model.facts["plane"])
+            )
+        flags = {"outside_range": bool(predicted.unlike[i]), "unlike_in": predicted.unlike[i]}
+        yield {"file": name, "porosity": porosity[i], **values, **flags}
+
+
+def _columns(stiffness: Stiffness) -> dict[str, float]:
+    """As in labels.csv."""
+    digits = "126" if stiffness.plane else "123456"
+    upper = zip(*np.triu_indices(len(digits)), strict=True)
+    return {
+        f"C{digits[i]}{digits[j]}": stiffness.matrix[i, j] for i, j in upper
+    } | stiffness.constants()

@@ -1,0 +1,70 @@
+"""Build and train an image model of either type."""
+
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from rvefactory.config.microstructure import Stored
+from rvefactory.config.models_images import ImageModelSettings, PaperCNN
+from rvefactory.errors import InputError
+from rvefactory.results import apparent_constants
+from rvefactory.store.datasets import ImageSet
+from rvefactory.surrogates.images import baselines, network, novelty, paper_cnn
+from rvefactory.surrogates.images.data import Examples, in_batches
+from rvefactory.surrogates.storage import Surrogate
+from rvefactory.surrogates.training import Run
+
+
+def build(settings: ImageModelSettings, facts: dict[str, Any]) -> nn.Module:
+    if isinstance(settings, PaperCNN):
+        return paper_cnn.PaperNetworks(settings, facts)
+    return network.GreenNetwork(settings, facts)
+
+
+def train(settings: ImageModelSettings, data: ImageSet, run: Run) -> Surrogate:
+    constants = apparent_constants(data.stiffness, data.plane)
+    if np.isfinite(constants["poisson"]).sum() < 2:
+        raise InputError(
+            "fewer than 2 training images carry load along x: there is nothing to learn"
+        )
+    fractions = np.concatenate(
+        [novelty.phase_fractions(batch, len(data.phases)) for batch in in_batches(data.labels)]
+    )
+    facts = _cell_facts(data, fractions)
+    facts["scales"] = {
+        name: {
+            "mean": float(np.nanmean(values)),
+            "spread": float(np.nanstd(values)) or 1.0,
+            "porosity_fit": baselines.fit_porosity(fractions, values).tolist(),
+        }
+        for name, values in constants.items()
+    }
+    measures = novelty.joined([novelty.measure(batch, facts) for batch in in_batches(data.labels)])
+    facts["ranges"] = novelty.ranges(measures)
+
+    examples = Examples(data, settings.validation_share, run.seed)
+    if isinstance(settings, PaperCNN):
+        networks = paper_cnn.PaperNetworks(settings, facts).to(run.device)
+        histories = paper_cnn.train(networks, settings, examples, run)
+        return Surrogate(settings, networks, facts, {"histories": histories})
+    levels = network.GreenNetwork(settings, facts).to(run.device)
+    histories = network.train(levels, settings, examples, measures[novelty.THIN_FEATURES], run)
+    return Surrogate(settings, levels, facts, {"histories": histories})
+
+
+def _cell_facts(data: ImageSet, fractions: np.ndarray) -> dict[str, Any]:
+    shape = data.labels.shape[1:]
+    source = data.cell.get("microstructure") or {}
+    # Only in a folder is each file one image, so that a crop of it applies to other files.
+    kept = set(Stored.model_fields) - (set() if "folder" in source else {"crop"})
+    return {
+        "shape": list(shape),
+        "spacing": list(data.spacing or [1.0] * len(shape)),
+        "boundary": data.boundary,
+        "plane": data.plane,
+        "phases": data.phases.tolist(),
+        "phase_labels": list(data.phase_labels),
+        "host": int(np.argmax(fractions.sum(axis=0) * data.phases.any(axis=(1, 2)))),
+        "reading": {key: value for key, value in source.items() if key in kept},
+    }

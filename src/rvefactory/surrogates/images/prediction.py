@@ -1,0 +1,76 @@
+"""Run an image model on arrays of phase indices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from rvefactory.config.models_images import PaperCNN, StiffnessNetwork
+from rvefactory.errors import InputError
+from rvefactory.results import apparent_constants
+from rvefactory.surrogates.images import novelty
+from rvefactory.surrogates.images.data import in_batches
+from rvefactory.surrogates.images.network import GreenNetwork
+from rvefactory.surrogates.storage import Surrogate
+
+
+@dataclass(frozen=True)
+class Prediction:
+    values: dict[str, np.ndarray]
+    """`young` and `poisson` (images,), and from the default model `stiffness` (images, m, m)."""
+    fractions: np.ndarray
+    """(images, phases)"""
+    unlike: list[str]
+    """For each image, how it differs from all the training images; empty if it does not."""
+
+
+def predict_labels(
+    model: Surrogate, labels: np.ndarray, spacing: tuple[float, ...] | None = None
+) -> Prediction:
+    """`labels` (images, x, y[, z]) index the model's `facts["phase_labels"]`."""
+    facts, shape = model.facts, labels.shape[1:]
+    network = _network_for(model, shape, spacing)
+    device = next(network.parameters()).device
+    outputs, measured = [], []
+    with torch.inference_mode():
+        for batch in in_batches(labels):
+            if not 0 <= batch.min() <= batch.max() < len(facts["phases"]):
+                raise InputError(f"the model knows the phases 0 to {len(facts['phases']) - 1} only")
+            measured.append(novelty.measure(batch, facts))
+            images = torch.as_tensor(np.ascontiguousarray(batch), device=device)
+            if isinstance(network, GreenNetwork):
+                thin = torch.as_tensor(measured[-1][novelty.THIN_FEATURES], device=device)
+                outputs.append(network.as_needed(images, thin))
+            else:
+                outputs.append(network(images))
+    output = torch.cat(outputs).cpu().double().numpy()
+    if isinstance(model.settings, PaperCNN):
+        values = dict(zip(dict.fromkeys(model.settings.outputs), output.T, strict=True))
+    else:
+        values = apparent_constants(output, facts["plane"]) | {"stiffness": output}
+    measures = novelty.joined(measured)
+    fractions = np.column_stack([measures[novelty.fraction_of(p)] for p in facts["phase_labels"]])
+    unlike = novelty.unlike(measures, facts["ranges"])
+    if network is not model.network:
+        unlike = [", ".join(filter(None, ["size", causes])) for causes in unlike]
+    return Prediction(values, fractions, unlike)
+
+
+def _network_for(
+    model: Surrogate, shape: tuple[int, ...], spacing: tuple[float, ...] | None
+) -> torch.nn.Module:
+    """The model's own network, or a copy of it for images of another size."""
+    trained = model.facts["shape"]
+    if len(shape) != len(trained):
+        raise InputError(f"the model takes {len(trained)}-D images, and this is {list(shape)}")
+    stretch = np.divide(spacing or model.facts["spacing"], model.facts["spacing"])
+    if list(shape) == trained and np.allclose(stretch, stretch[0]):
+        return model.network
+    if not isinstance(model.settings, StiffnessNetwork):
+        raise InputError(
+            f"a paper_cnn takes images of its training size {trained} and shape of pixel, and "
+            f"this is {list(shape)}. A model of type stiffness takes any"
+        )
+    network = GreenNetwork(model.settings, model.facts, shape, spacing)
+    network.load_state_dict(model.network.state_dict())
+    return network.eval()
