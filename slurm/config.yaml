@@ -10,7 +10,6 @@ local-cores: 2
 retries: 2
 latency-wait: 60
 show-failed-logs: true
-default-resources: [mem_mb=None, disk_mb=None] # the rules ask for memory by the CPU
 slurm-status-command: squeue # with sacct, the driver hangs after scancel
 slurm-init-seconds-before-status-checks: 10
 slurm-jobname-prefix: rvefactory

@@ -144,7 +144,7 @@ class Study(Settings):
             if isinstance(model, PaperNetwork) and shear:
                 raise ValueError(
                     f"models.{name}: {model.type} takes normal strains only, and loading moves "
-                    f"{min(shear)}. Allowed with shear: hyperelastic, viscoelastic, plastic, recurrent"
+                    f"{min(shear)}. Allowed: hyperelastic, viscoelastic, plastic, recurrent"
                 )
             if isinstance(model, PaperCNN) and shape and (len(shape) > 2 or min(shape) < 16):
                 raise ValueError(

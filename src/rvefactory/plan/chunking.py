@@ -13,10 +13,12 @@ from rvefactory.plan.trial import Cost, try_stream
 from rvefactory.store import chunks
 
 JOB_SECONDS = 600
-RANK_SECONDS = 10
+RANK_SECONDS = 20
 """Less work than this is not worth starting another rank for."""
 MAX_JOBS = 300
 """For one stream, unless the config sets a chunk size: planning takes a millisecond a job."""
+MAX_CHUNK = 10_000
+"""Samples, likewise: a chunk is held in memory."""
 BASE_MEMORY_MB = 1500
 
 
@@ -69,7 +71,8 @@ def simulation_tasks(demand: Demand, run: str, ranks: int) -> list[Task]:
 def _chunk_size(count: int, cost: Cost, ranks: int, ranks_per_sample: int) -> int:
     """Equal chunks of about JOB_SECONDS, that give each group of ranks a sample at least."""
     groups = ranks // ranks_per_sample
-    jobs = min(count * cost.seconds / (ranks * JOB_SECONDS), count / groups, MAX_JOBS)
+    jobs = max(count * cost.seconds / (ranks * JOB_SECONDS), count / MAX_CHUNK)
+    jobs = min(jobs, count / groups, MAX_JOBS)
     return groups * math.ceil(count / math.ceil(jobs) / groups)
 
 

@@ -30,6 +30,10 @@ DEFAULT_CONFIG = Path("config/config.yaml")
 RUN_VARIABLE = "RVEFACTORY_RUN"
 SITE_VARIABLE = "RVEFACTORY_SITE"
 GPU_ENVIRONMENT = "gpu-environment"
+# `module` is a shell function, which a job does not inherit where sh is dash. This is its body.
+LOAD_MODULES = (
+    'set +u; eval "$("${{LMOD_CMD:-${{MODULES_CMD:?no modules}}}}" bash load {} || echo false)"'
+)
 
 
 def lock_store() -> FileLock:
@@ -206,7 +210,7 @@ class Driver:
                 f"{launcher} -n {request.ranks} {shlex.join(words)} --ranks {request.ranks}"
             )
         if self.site and self.site.modules and on_node:
-            command = f"set +u; {shlex.join(['module', 'load', *self.site.modules])} && {command}"
+            command = f"{LOAD_MODULES.format(shlex.join(self.site.modules))} && {command}"
         return command
 
     def gpu_environment_command(self) -> str:

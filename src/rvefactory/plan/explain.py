@@ -44,7 +44,8 @@ def explain(plan: Plan) -> Iterator[str]:
     disk = 2 * sum(task.details["bytes"] for task in simulations)  # in chunks, and gathered
     yield (
         f"{_count(len(plan.pending), 'job')}, of which {len(simulations)} simulate and {trainings} "
-        f"train. Simulating takes about {float(f'{hours:.2g}'):g} core-hours and {decimal(disk)} of disk."
+        f"train. Simulating takes about {float(f'{hours:.2g}'):g} core-hours "
+        f"and {decimal(disk)} of disk."
     )
 
 

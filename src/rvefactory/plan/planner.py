@@ -174,8 +174,8 @@ class Plan:
                 "stream": keys.portable(split.stream.model_dump()),
                 "digest": keys.digest(roles["samples"][0].template.identity["settings"]),
                 "asked": split.asked,
-                "ids": {role: own.ids for role, (_, own) in roles.items()},
-                "members": [[member.name, member.group] for _, member in split.members],
+                "count": split.count,
+                "members": [[id, member.name, member.group] for id, member in split.members],
             }
         return gather
 

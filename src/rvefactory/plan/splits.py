@@ -13,6 +13,7 @@ from rvefactory.config.stream import Stream
 from rvefactory.config.study import Study
 from rvefactory.errors import InputError
 from rvefactory.microstructure import Member
+from rvefactory.store.chunks import index_ids
 
 REFINEMENT = 10
 
@@ -28,7 +29,7 @@ class Split:
 
     @property
     def ids(self) -> list[str]:
-        return [id for id, _ in self.members] or [f"{index:07d}" for index in range(self.count)]
+        return [id for id, _ in self.members] or index_ids(self.count).astype(str).tolist()
 
     @property
     def selection(self) -> Any:

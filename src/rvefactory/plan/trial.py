@@ -65,7 +65,8 @@ def _try_files(stream: Stream, members: list[Member], one_shape: bool) -> tuple[
         labels = microstructure.build(member.source, np.random.default_rng(0)).labels
         try:
             stream.cell.check_dimension(labels.ndim)
-            stream.cell.check_labels(np.unique(labels).tolist())
+            if "rest" not in stream.cell.phases:
+                microstructure.require_phases(np.unique(labels), stream.cell.phases)
         except ValueError as error:
             raise InputError(f"{member.name}: {error}") from None
         shapes.append(labels.shape)

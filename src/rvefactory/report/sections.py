@@ -31,6 +31,8 @@ class Variant[S: Split]:
     """The swept settings' values, by dotted key."""
     name: str = ""
     """Such as `kappa=2`; empty without a sweep."""
+    example: dict[str, np.ndarray] | None = None
+    """The first training image's quadtree and stress, in a quadtree study."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from rvefactory.plan.existing import measured_splits
 from rvefactory.plan.tasks import Task
 from rvefactory.results import Response
 from rvefactory.stages.frozen import require_unchanged
-from rvefactory.store.chunks import walk_sample
+from rvefactory.store.chunks import index_ids, walk_sample
 from rvefactory.store.files import atomic
 from rvefactory.store.labels import write_labels
 from rvefactory.store.writing import new_dataset, write_split
@@ -56,8 +56,10 @@ def write_measured(stored: h5py.File, data: MeasuredPaths) -> None:
         "cell": "{}",
     }
     for split, walks in splits.items():
-        ids = [f"{row:07d}" for row in range(len(walks))]
-        batch = {row: walk_sample(ids[row], *walks[row], np.nan) for row in range(len(walks))}
+        ids = index_ids(len(walks))
+        batch = {
+            row: walk_sample(ids[row].decode(), *walks[row], np.nan) for row in range(len(walks))
+        }
         write_split(stored.create_group(split), ids, shared, lambda batch=batch: [batch])  # type: ignore[misc]
 
 

@@ -1,7 +1,6 @@
 """From a study's chunks to its data set."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from rvefactory.errors import UserError
 from rvefactory.plan.tasks import Task
-from rvefactory.store.chunks import Chunk, read_chunk
+from rvefactory.store.chunks import Chunk, index_ids, read_chunk
 from rvefactory.store.labels import write_labels
 from rvefactory.store.writing import Batch, new_dataset, write_split
 
@@ -34,32 +33,31 @@ def gather(task: Task, record: dict[str, Any]) -> list[str]:
 
 def _gather_split(task: Task, name: str, split: h5py.Group) -> None:
     details, keys = task.details[name], task.identity["inputs"][name]
-    ids, stream = details["ids"]["samples"], details["stream"]
+    stream, members, count = details["stream"], details["members"], details["count"]
     files = {
         role: [Path(file) for file in task.inputs if Path(file).parent.name == each["stream"]]
         for role, each in keys.items()
     }
-    rows: dict[str, list[int]] = {}  # the user's folder may hold one image twice
-    for row, id in enumerate(ids):
-        rows.setdefault(id, []).append(row)
+    places: dict[str, list[int]] = {}  # the user's folder may hold one image twice
+    for row, (id, _, _) in enumerate(members):
+        places.setdefault(id, []).append(row)
 
-    def batches(role: str = "samples") -> Iterator[Batch]:
-        missing = set(details["ids"][role])
-        for file in files[role]:
-            found = [sample for sample in _read(file).samples if sample.id in missing]
-            missing.difference_update(sample.id for sample in found)
-            if found:
-                yield {row: sample for sample in found for row in rows[sample.id]}
-        if missing:
-            raise UserError(f"{task.label}: {len(missing)} samples are gone. Run snakemake again")
+    def batch(file: Path, limit: int = count) -> Batch:
+        return {
+            row: sample
+            for sample in _read(file).samples
+            for row in (places.get(sample.id, []) if members else [int(sample.id)])
+            if row < limit
+        }
 
+    ids = np.array([id for id, _, _ in members], "S") if members else index_ids(count)
     shared = _read(files["samples"][0]).shared | {"stream_digest": details["digest"]}
     shared |= {"cell": json.dumps(stream["cell"]), "stream": json.dumps(stream)}
-    write_split(split, ids, shared, batches)
-    if details["members"]:
-        split["name"][:], split["group"][:] = zip(*details["members"], strict=True)
-    for batch in batches("recheck") if "recheck" in keys else ():
-        for row, sample in batch.items():
+    write_split(split, ids, shared, lambda: map(batch, files["samples"]))
+    if members:
+        _, split["name"][:], split["group"][:] = zip(*members, strict=True)
+    for file in files.get("recheck", []):
+        for row, sample in batch(file, count if members else keys["recheck"]["selection"]).items():
             split["stiffness_check"][row] = sample.values["stiffness"]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from rvefactory.plan.tasks import Task
 from rvefactory.report import convergence, overview, page
 from rvefactory.report.sections import ModelResult, Variant
-from rvefactory.store.datasets import PathSet, read_dataset
+from rvefactory.store.datasets import PathSet, Split, read_dataset
 from rvefactory.store.files import RECORD, atomic, read_json
 from rvefactory.store.lineage import summary
 
@@ -46,7 +46,17 @@ def _read_variant(stored: dict[str, Any]) -> Variant:
                 description["settings"], description, metrics, dict(predictions)
             )
     splits = read_dataset(Path(stored["gather"], "dataset.h5"))
-    return Variant(splits, models, stored["sweep"], stored["name"])
+    return Variant(splits, models, stored["sweep"], stored["name"], _example(splits["train"]))
+
+
+def _example(images: Split) -> dict[str, np.ndarray] | None:
+    if isinstance(images, PathSet) or images.cell["solver"] != "quadtree":
+        return None
+    from rvefactory import quadtree
+
+    assert images.shapes is not None and images.spacing
+    first = images.labels[(0, *map(slice, images.shapes[0]))]
+    return quadtree.illustrate(first, images.phases, images.spacing, images.boundary == "periodic")
 
 
 def _records(stored: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -18,6 +18,7 @@ from rvefactory.fem import CellSolver
 from rvefactory.loading import path_table
 from rvefactory.plan.splits import members_of
 from rvefactory.stages.samples import Images, Walks
+from rvefactory.store.chunks import ID_DIGITS
 from rvefactory.store.datasets import open_store_file
 
 
@@ -64,7 +65,7 @@ def _find(stored: h5py.File, sample: str) -> tuple[h5py.Group, int]:
     for name, split in stored.items():
         wanted = sample.removeprefix(f"{name}/")
         ids, names = split["id"].asstr()[:], split["name"].asstr()[:]
-        rows = np.flatnonzero((ids == wanted.zfill(7)) | (names == wanted))
+        rows = np.flatnonzero((ids == wanted.zfill(ID_DIGITS)) | (names == wanted))
         if rows.size and (wanted != sample or not sample.isdecimal()):
             return split, int(rows[0])
     counts = ", ".join(f"{name} ({len(split['id'])})" for name, split in stored.items())

@@ -27,10 +27,10 @@ def world_of(ranks: int) -> MPI.Intracomm:
     world = MPI.COMM_WORLD
     if world.size != ranks:
         raise UserError(
-            f"this job needs {ranks} MPI ranks, but the launcher gave it {world.size}. On a cluster, "
-            "set `launcher` in slurm/site.yaml to one that starts MPICH ranks, usually "
+            f"this job needs {ranks} MPI ranks, but the launcher gave it {world.size}. On a "
+            "cluster, set `launcher` in slurm/site.yaml to one that starts MPICH ranks, usually "
             "`srun --mpi=pmi2` (`srun --mpi=list` shows the choices), and try it with "
-            "`snakemake --profile slurm preflight`. Elsewhere, mpiexec must be the environment's own"
+            "`snakemake --profile slurm preflight`. Elsewhere, use the environment's own mpiexec"
         )
     return world
 
@@ -55,9 +55,7 @@ def simulate(task: Task, record: dict[str, Any]) -> None:
         require_unchanged(task, stream.essentials())
         kept, record["resumed_from"] = _stored(task.folder, ids)
         shares = share_out({id: sampler.effort(id) for id in ids if id not in kept}, groups)
-        _say(
-            task, f"{len(ids) - len(kept)} samples to solve on {world.size} ranks, {len(kept)} kept"
-        )
+        _say(task, f"{len(ids) - len(kept)} to solve, {len(kept)} kept; ranks: {world.size}")
     mine: list[str] = world.bcast(shares)[own]
     shared = sampler.shared(ids[0]) if own == groups - 1 else {}
 

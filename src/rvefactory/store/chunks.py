@@ -19,6 +19,7 @@ from rvefactory.store.datasets import FORMAT_VERSION, INCREMENT_COLUMNS
 from rvefactory.store.files import atomic
 
 PARTS = "parts"
+ID_DIGITS = 7
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,11 @@ def read_provenance(file: Path) -> dict[str, Any]:
     """Of a chunk or a data set."""
     with h5py.File(file, "r", locking=False) as stored:
         return json.loads(stored.attrs["provenance"])
+
+
+def index_ids(count: int) -> np.ndarray:
+    """As bytes of one width, so that they sort as their numbers do."""
+    return np.strings.zfill(np.arange(count).astype(f"S{ID_DIGITS}"), ID_DIGITS)
 
 
 def chunk_name(ids: Sequence[str], token: str) -> str:

@@ -48,7 +48,7 @@ class ImageSet:
     """One split of a stiffness study. Matrices are 3 x 3 in 2-D and 6 x 6 in 3-D."""
 
     labels: np.ndarray
-    """(n, x, y[, z]) indices into `phases`. From a file it is an h5py data set, read when sliced."""
+    """(n, x, y[, z]) indices into `phases`. From a file, an h5py data set: read when sliced."""
     stiffness: np.ndarray
     """(n, m, m), for engineering shear; NaN where the solver failed."""
     porosity: np.ndarray
@@ -60,6 +60,8 @@ class ImageSet:
     boundary: str = "periodic"
     plane: str | None = "stress"
     """None in 3-D."""
+    shapes: np.ndarray | None = None
+    """(n, 2 or 3) each image's own. Where they differ, `labels` is padded with zeros."""
     spacing: tuple[float, ...] | None = None
     """The edges of a voxel, in the first image."""
     names: list[str] = field(default_factory=list)
@@ -134,6 +136,7 @@ def read_images(split: h5py.Group) -> ImageSet:
         boundary=attributes["boundary"],
         plane=attributes["plane"] or None,
         names=split["name"].asstr()[:].tolist(),
+        shapes=split["shape"][:],
         spacing=tuple(split["spacing"][0].tolist()),
         groups=split["group"][:],
         stiffness_check=split["stiffness_check"][:],

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from rvefactory import __version__
+from rvefactory.errors import UserError
 from rvefactory.store.chunks import Sample
 from rvefactory.store.datasets import FORMAT_VERSION
 from rvefactory.store.files import atomic
@@ -64,24 +65,27 @@ def new_column(split: h5py.Group, name: str, **options: Any) -> h5py.Dataset:
 
 def write_split(
     split: h5py.Group,
-    ids: list[str],
+    ids: np.ndarray,
     shared: dict[str, Any],
     batches: Callable[[], Iterable[Batch]],
 ) -> None:
     """`batches` is called twice: to size the arrays, and to fill them."""
-    lengths = np.zeros(len(ids), np.int64)
+    lengths = np.full(len(ids), -1)
     shape = 0
     for batch in batches():
         for row, sample in batch.items():
             lengths[row] = sample.length
             shape = np.maximum(shape, sample.values.get("shape", 0))
 
+    if (lengths < 0).any():
+        raise UserError(f"sample {ids[lengths.argmin()].decode()} is gone. Run snakemake again")
+
     for name, value in shared.items():
         if name in ("phases", "phase_labels"):
             new_column(split, name, data=value)
         else:
             split.attrs[name] = value
-    new_column(split, "id", data=np.array(ids, "S"))
+    new_column(split, "id", data=ids)
     for name, value in sample.values.items():
         kind = h5py.string_dtype() if isinstance(value, str) else np.asarray(value).dtype
         new_column(split, name, shape=(len(ids), *np.shape(value)), dtype=kind)

@@ -1,0 +1,28 @@
+"""The default config is a real study."""
+
+import json
+import re
+import shutil
+
+from workflow.project import REPOSITORY
+
+from rvefactory.store.chunks import read_provenance
+
+
+def test_the_default_config_ends_in_models_that_beat_their_baselines(project):
+    shutil.copy(REPOSITORY / "config/config.yaml", project / "config")
+    project.snakemake()
+
+    types = set()
+    for file in project.folder.glob("results/*/metrics.json"):
+        for name, metrics in json.loads(file.read_text()).items():
+            assert metrics["headline"]["value"] < metrics["headline"]["baseline"], (file, name)
+            types.add(metrics["provenance"]["settings"]["model"]["type"])
+    assert types >= {"paper_hyperelastic", "paper_viscoelastic", "paper_plastic_2", "paper_cnn"}
+    assert max(read_provenance(chunk)["ranks"] for chunk in project.chunks()) == 2
+
+    page = (project / "results/report.html").read_text()
+    assert page.count("<img ") >= 8
+    assert all(
+        link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.{6})', page)
+    )
