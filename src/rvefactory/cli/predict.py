@@ -1,29 +1,45 @@
 """The `predict` command."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from rvefactory.errors import InputError
+
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A trained model: results/STUDY/models/NAME.")],
-    inputs: Annotated[
-        list[Path], typer.Argument(help="Path CSVs; or images, or a folder of them.")
-    ],
+    inputs: Annotated[list[Path], typer.Argument(help="Path CSVs; or images, or folders of them.")],
+    phase: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GREY=LABEL",
+            help="Images: which of the model's phases a grey value is, such as 255=1. Repeatable.",
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Images: values below it become 0, and the others 1.")
+    ] = None,
 ) -> None:
-    """Run a trained model, and print a CSV table: stress along a path, or constants of images."""
+    """Run a trained model, and print CSV: the stress along a path, or the constants of images."""
+    phases = dict(map(_grey_and_label, phase)) if phase else None
     from rvefactory import surrogates
 
-    table = surrogates.predict(surrogates.load(model), inputs)
+    table = surrogates.predict(surrogates.load(model), inputs, phases=phases, threshold=threshold)
     table.to_csv(sys.stdout, index=False, float_format="%.10g")
-    if (
-        "outside_range" in table
-        and (outside := table["outside_range"].to_numpy().nonzero()[0]).size
-    ):
+    (outside,) = table["outside_range"].to_numpy().nonzero()
+    if outside.size:
         typer.echo(
             f"{outside.size} of {len(table)} rows lie outside the training range, the first being "
             f"row {outside[0] + 1}. See the outside_range column.",
             err=True,
         )
+
+
+def _grey_and_label(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)=(\d+)", text)):
+        raise InputError(f"--phase takes GREY=LABEL, such as 255=1, not {text!r}")
+    return int(match[1]), int(match[2])

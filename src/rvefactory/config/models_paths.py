@@ -39,9 +39,9 @@ class WalkModel(PathModel):
 
 
 class LeastSquaresModel(WalkModel):
-    epochs: Annotated[int, Field(ge=1)] = 60
+    epochs: Annotated[int, Field(ge=1)] = 40
     """Second-order steps, each on all the walks."""
-    regularisation: Annotated[float, Field(ge=0)] = 1e-4
+    regularisation: Annotated[float, Field(ge=0)] = 1e-5
     """How firmly the weights are held to their initial values. Raise it for noisy data."""
 
 
@@ -62,10 +62,10 @@ class Viscoelastic(LeastSquaresModel):
 
 
 class Plastic(LeastSquaresModel):
-    """A network of J2 points."""
+    """A network of elastic-plastic points."""
 
     type: Literal["plastic"]
-    points: Annotated[int, Field(ge=1, le=256)] = 32
+    points: Annotated[int, Field(ge=1, le=256)] = 24
 
 
 class Recurrent(WalkModel):

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from rvefactory.config.models import ModelSettings, family_of
+from rvefactory.errors import InputError
 from rvefactory.surrogates import storage
 from rvefactory.surrogates.storage import Surrogate
 from rvefactory.surrogates.training import Run
@@ -74,6 +75,12 @@ def evaluate(
     return family(model.settings).evaluate(model, splits)
 
 
-def predict(model: Surrogate, inputs: Sequence[Path | str]) -> "pd.DataFrame":
-    """A table from path files or from images, whichever the model takes."""
-    return family(model.settings).predict(model, [Path(name) for name in inputs])
+def predict(model: Surrogate, inputs: Sequence[Path | str], **options: Any) -> "pd.DataFrame":
+    """A table from path files or from images, whichever the model takes.
+
+    The options, `phases` and `threshold`, say how to read images.
+    """
+    options = {name: value for name, value in options.items() if value is not None}
+    if options and family_of(model.settings) == "paths":
+        raise InputError(f"This model takes paths; {' and '.join(options)} applies to images only.")
+    return family(model.settings).predict(model, [Path(name) for name in inputs], **options)

@@ -49,15 +49,15 @@ def evaluate(
     refined = splits["refined"].walks if "refined" in splits else []
     metrics = {
         "headline": {
-            "name": "mean path error",
-            "value": errors["test"]["model"]["path_error"],
-            "baseline": errors["test"]["elastic"]["path_error"],
+            "name": "mean path error, %",
+            "value": 100 * errors["test"]["model"]["path_error"],
+            "baseline": 100 * errors["test"]["elastic"]["path_error"],
         },
         "splits": errors,
         "dissipation_error": _dissipation_error(network, test),
         "safety": safety.check(network, model.facts, test),
         "label_time_step_error": safety.label_error(splits["test"].walks, refined),
-        "speed": _speed(network, test, splits["test"].seconds),
+        "speed": _speed(network, test, splits["test"]),
     }
     if classifiers := [member for member in network.members if isinstance(member, PlasticI)]:
         accuracies = [classification_accuracy(member, test) for member in classifiers]
@@ -75,17 +75,27 @@ def _dissipation_error(network: Ensemble, walks: Sequence[Response]) -> float | 
     return float(np.linalg.norm(error) / np.linalg.norm(true))
 
 
-def _speed(network: Ensemble, walks: Sequence[Response], solver: np.ndarray) -> dict[str, float]:
+def _speed(network: Ensemble, walks: Sequence[Response], split: PathSet) -> dict[str, float]:
     """Core-seconds for a path, in a batch of repeated test walks in single precision."""
     repeats = max(1, min(BLOCK // len(walks), TIMED_ROWS // sum(len(w.time) for w in walks)))
     batch, single = [*walks] * repeats, network.single_precision()
     start = time.process_time()
     single.predict(batch)
     seconds = (time.process_time() - start) / len(batch)
-    solver_seconds = float(solver.mean()) if solver.size else np.nan
+    solver_seconds = _solver_seconds(split)
     return {
         "batch": len(batch),
         "model_seconds": seconds,
         "solver_seconds": solver_seconds,
         "speed_up": solver_seconds / seconds,
     }
+
+
+def _solver_seconds(split: PathSet) -> float:
+    """For a walk of mean length. The median leaves out the start-up in a job's first walk."""
+    lengths = np.array([len(walk.time) for walk in split.walks])
+    if not split.seconds.size:
+        return np.nan
+    return float(
+        np.median(split.seconds[lengths > 0] / lengths[lengths > 0]) * lengths[lengths > 0].mean()
+    )

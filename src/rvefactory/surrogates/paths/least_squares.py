@@ -39,6 +39,9 @@ class SmallNetwork(FramedNetwork):
         """(weights,) how strongly each weight is held to its initial value."""
         raise NotImplementedError
 
+    def complete(self, labels: list["Labels"]) -> None:
+        """Whatever is left to fit once the weights are final."""
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -100,9 +103,11 @@ class LevenbergMarquardt(torch.optim.Optimizer):
         start = parameters_to_vector(self.weights)
         hessian, gradient, loss = self._normal_equations(start)
 
+        scale = self._scale(hessian.diagonal())
+
         def attempt(damping: float) -> tuple[float, float, Tensor]:
             damped = hessian.clone()
-            damped.diagonal().add_(damping)
+            damped.diagonal().add_(damping * scale)
             factor, failed = torch.linalg.cholesky_ex(damped)
             trial = start - torch.cholesky_solve(gradient[:, None], factor)[:, 0]
             return np.inf if failed else self._loss(trial), damping, trial
@@ -112,6 +117,20 @@ class LevenbergMarquardt(torch.optim.Optimizer):
         state["damping"].fill_(damping)
         self._assign(trial)
         return start.new_tensor(loss)
+
+    def _scale(self, curvature: Tensor) -> Tensor:
+        """Damp each weight by the mean curvature of its row, which holds weights of one kind.
+
+        Its own curvature would let an idle weight take wild steps.
+        """
+        pieces = curvature.split([weight.numel() for weight in self.weights])
+        rows = [
+            piece.view(w.shape[0], w.shape[1:].numel())
+            for piece, w in zip(pieces, self.weights, strict=True)
+        ]
+        return (
+            torch.cat([row.mean(1, keepdim=True).expand_as(row).flatten() for row in rows]) + 1e-12
+        )
 
     def _normal_equations(self, start: Tensor) -> tuple[Tensor, Tensor, float]:
         single = self.network.single_precision()
@@ -185,7 +204,7 @@ def fit_least_squares(
     ]
     held_out = Labels.from_walks([thin(walk, stride) for walk in validation], network.frame)
     optimiser = LevenbergMarquardt(network, labels, firmness)
-    return fit(
+    history = fit(
         network,
         optimiser,
         lambda rows, done: optimiser.improve(),
@@ -197,3 +216,5 @@ def fit_least_squares(
         name=name,
         patience=max(5, settings.epochs // 3),
     )
+    network.complete(labels)
+    return history

@@ -1,4 +1,6 @@
-"""The default model of rate-independent plasticity: a network of J2 points."""
+"""The default model of rate-independent plasticity: a network of elastic-plastic points."""
+
+import math
 
 import torch
 from torch import Tensor
@@ -8,65 +10,90 @@ from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL, Facts
 from rvefactory.surrogates.paths.network import Memory
 from rvefactory.surrogates.paths.points import PointNetwork
 
+PASSES = 2
+"""Newton steps for the slip. A third changes the stress by far less than the scheme's error."""
+
 
 class PlasticPoints(PointNetwork):
-    """Each point's stress s = A x - p stays within a sphere whose radius R hardens.
+    """Each point's stress s stays within an ellipsoid, |s / r| <= size.
 
-    While a point yields along the normal n = s / R, its strain u = A x gives
-    ds = du - (1 - k) n (n . du) and dR = k n . du. As A may mix in volumetric strain, the cell
-    can yield under pressure. Points that have yielded load the others: kinematic hardening.
+    Flow is normal to the ellipsoid, whose size starts at 1 and hardens linearly. As A may mix in
+    volumetric strain, the cell can yield under pressure. The semi-axes r differ, because the rest
+    of a cell holds a yielding region more firmly in some directions than in others.
     """
 
-    def __init__(self, settings: Plastic, facts: Facts) -> None:
-        super().__init__(facts, settings.points, parameters=2)
-        size, count = self.frame.size, settings.points
-        self.memory_shapes = ((size, count), (count,))
-        # Start from points that share the shear stiffness, and yield one after another.
-        shear = torch.linalg.pinv(self.frame.to_x) @ torch.tensor(MANDEL[:, None] * DEVIATOR)
-        local = shear + 0.3 * shear.norm() / size * torch.randn(count, size, 6).double()
-        squares = local @ local.mT
-        squares *= 0.8 / torch.linalg.eigvalsh(squares.sum(0))[-1]
-        values, vectors = torch.linalg.eigh(squares)
-        self.set_concentration(vectors * values.clamp(min=0).sqrt()[:, None] @ vectors.mT)
-        self.points.data[-2] = torch.linspace(-3.0, -0.5, count) - torch.tensor(count).log() / 2
-        self.points.data[-1] = -2.0
+    volume: Tensor
 
-    def flow(
-        self, points: Tensor, x: Tensor, change: Tensor, time_step: Tensor, memory: Memory
-    ) -> tuple[Tensor, Memory]:
+    def __init__(self, settings: Plastic, facts: Facts) -> None:
+        size, count = len(facts["modelled"]), settings.points
+        super().__init__(facts, count, squares=1, parameters=size + 1)
+        self.memory_shapes = ((size, count), (count,))
+        to_strain = torch.linalg.pinv(self.frame.to_x)
+        volume = to_strain @ self.frame.dilation
+        self.register_buffer("volume", volume / volume.norm().clamp(min=1e-300))
+        # Start from points that share the shear stiffness, and yield one after another.
+        shear = to_strain @ torch.tensor(MANDEL[:, None] * DEVIATOR)
+        local = shear + 0.3 * shear.norm() / size * torch.randn(count, size, 6).double()
+        _, values, axes = torch.linalg.svd(local.mT, full_matrices=False)
+        turn, _ = torch.linalg.qr(torch.randn(count, size, size).double())
+        matrices = turn @ (values[:, :, None] * axes)
+        matrices *= 0.9 / torch.linalg.matrix_norm(matrices.flatten(0, 1), 2)
+        radii = torch.linspace(-3.0, -0.5, count) - math.log(count) / 2
+        radii = radii + 0.15 * torch.randn(size, count)
+        self.start_from(matrices, torch.cat([radii, torch.full((1, count), -0.6)]))
+
+    def squares(self, x: Tensor) -> Tensor:
+        """Soft regions change their volume unlike in tension and compression."""
+        return (x @ self.volume) ** 2
+
+    def flow(self, law: Tensor, change: Tensor, time_step: Tensor, memory: Memory) -> Memory:
         stress, hardened = memory
-        concentration = self.concentration(points)
-        radius = points[-2].exp() + hardened
-        stress, growth = slide(stress, change @ concentration, radius, points[-1].sigmoid())
-        return x @ concentration - stress, (stress, hardened + growth)
+        logs, hardening = law[:-1, None], law[-1].exp()
+        size = 1 + hardened
+        radii = logs.exp() * size
+        stiffness = (2 * (logs.sum(0) / len(logs) - logs)).exp()
+        normal, growth = slide(stress / radii, change / radii, stiffness, hardening)
+        return normal * radii * (1 + growth), hardened + size * growth
 
 
 def slide(
-    stress: Tensor, change: Tensor, radius: Tensor, hardening: Tensor
+    normal: Tensor, change: Tensor, stiffness: Tensor, hardening: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The stress (d, ...) after a straight increment of any size, and the growth of the radius.
+    """Integrate dn = dv - (K + H) n dl with |n| <= 1, over a straight increment of any size.
 
-    On a sphere of fixed radius R, the angle a between stress and increment closes as
-    tan(a / 2) = tan(a_0 / 2) exp(-length / R) (Krieg and Krieg, 1977). With hardening, R is the
-    radius half-way. Unlike a radial return, this needs no substeps.
+    n (d, ...) is the stress and v the strain, each divided by the semi-axes; K is diagonal; and
+    the semi-axes grow by H dl of themselves. Returns the new n and their relative growth.
+
+    In terms of the slip l this is a linear equation. Its exponential solution is exact for
+    proportional loading and of second order otherwise, so no substeps are needed, where a
+    radial return would. Small floors make a zero increment elastic, with a finite tangent.
     """
-    # The two floors make a zero increment elastic, with a finite derivative.
-    squared = (change * change).sum(0) + 1e-20
-    room = (radius * radius - (stress * stress).sum(0)).clamp(min=1e-14)
-    along = (stress * change).sum(0)
-    outward = (along * along + squared * room).sqrt()
-    elastic = ((outward - along) / squared).clamp(max=1.0)
-    length = squared.sqrt()
-    cosine = outward / (radius * length)
-    sliding = (1 - elastic) * length
-    middle = radius + hardening * sliding * (1 + cosine) / 4
-    turn = sliding / middle
-    decay = (-turn).exp()
-    closed = 1 - decay
-    lag = closed * (1 - cosine)
-    toward = closed * (2 - lag)
-    scale = 2 - lag * (1 + decay)
-    growth = hardening * middle * (turn + (scale / 2).log())
-    ratio = (radius + growth) / scale
-    kept = 2 * decay * ratio / radius
-    return kept * stress + (kept * elastic + ratio * toward / length) * change, growth
+    trial = normal + change
+    squares = trial * trial
+    norm = squares.sum(0) + 1e-20
+    over = (norm - (1 + 1e-12)).clamp(min=0)
+    reach = (1 + over).sqrt()
+    radius = norm.sqrt() / reach
+    # The part of the increment that lies beyond the yield surface.
+    along, length = (trial * change).sum(0), (change * change).sum(0)
+    entry = (along * along - length * over).clamp(min=1e-20).sqrt()
+    beyond = (over / (along + entry).clamp(min=1e-10)).clamp(max=1.0) * change
+    start = trial - beyond
+    # Slip comes late in an increment that meets the surface at a shallow angle.
+    entry = entry * reach
+    lag = 0.5 - (along - entry) / (along + entry).clamp(min=1e-10) / 6
+    modulus = stiffness + hardening
+    slip = (reach - 1) * norm / ((modulus * squares).sum(0) + 1e-20)
+    for _ in range(PASSES):
+        shrink = 1 / (1 + hardening / 2 * slip)
+        decay = modulus * (slip * shrink)
+        series = 1 + decay * (lag + decay / 6)  # (exp(decay) - 1) / decay
+        end = (start + series * shrink * beyond) / (1 + decay * series)
+        squares = end * end
+        size = squares.sum(0) + 1e-20
+        slope = modulus * shrink / (1 + 0.7 * decay)
+        newton = (size.sqrt() / radius - 1) * size / ((slope * squares).sum(0) + 1e-20)
+        correction = (newton + slip / 2).clamp(min=0) - slip / 2
+        slip = slip + correction
+    end = end / (1 + slope * correction)
+    return end * (radius / ((end * end).sum(0) + 1e-20).sqrt()), hardening * slip

@@ -1,34 +1,38 @@
 """A small network of material points, each with a learned strain concentration.
 
-In the coordinates of `Frame`, point i sees the strain A_i x, of which p_i is inelastic:
+In the coordinates of `Frame`, point i sees the strain u_i = A_i x and carries the stress s_i:
 
-    y = x - q + W f(x, q),    q = sum_i A_i p_i.
+    y = x - q,    q = sum_i A_i^T (u_i - s_i).
 
-A_i is symmetric, so each point adds the energy |A_i x - p_i|^2 / 2 and dissipates on its own, and
-the initial stiffness is exact. The polynomial f holds the finite-strain terms: powers of x and
-the products x q. At small strain it is empty.
+Each point stores the energy |s_i|^2 / 2 and dissipates on its own, and the initial stiffness is
+exact. At finite strain u_i gains terms quadratic in x, and y gains powers of x and products x q.
 """
 
 import torch
 from torch import Tensor, nn
 
 from rvefactory.surrogates.paths.facts import Facts, Frame
-from rvefactory.surrogates.paths.least_squares import SmallNetwork
+from rvefactory.surrogates.paths.least_squares import Labels, SmallNetwork
 from rvefactory.surrogates.paths.network import Memory, march
 from rvefactory.surrogates.paths.polynomial import Monomials
 from rvefactory.surrogates.paths.walks import Walks
 
-NUDGE = 5e-4
-"""The finite-difference step, which suits weights of order 1 in single precision."""
+NUDGE = 1e-4
+"""The finite-difference step, which suits single precision."""
 
 
 class PointNetwork(SmallNetwork):
-    """A subclass gives the law of the points, `flow`, and their initial weights."""
+    """A subclass gives the law of the points, `flow`, and their initial weights.
 
-    symmetric: Tensor
+    A column of `points` holds one point: the weights that give its strain, then those of its law.
+    The memory starts with the points' stress, (d, n, points).
+    """
 
-    def __init__(self, facts: Facts, points: int, parameters: int) -> None:
-        """Each point has the entries of A, then `parameters` more numbers for its law."""
+    aside: Tensor
+    """(d, points, 6) from the points' inelastic strain to stresses that are not modelled."""
+
+    def __init__(self, facts: Facts, points: int, squares: int, parameters: int) -> None:
+        """`squares` counts the quadratic terms, and `parameters` the weights of the law."""
         super().__init__()
         self.frame = Frame(facts)
         size = self.frame.size
@@ -36,84 +40,110 @@ class PointNetwork(SmallNetwork):
         # A stiffness that was fitted to imported paths may be corrected too.
         lowest = 2 if facts["stiffness_exact"] else 1
         self.powers = Monomials(size, lowest, (3 if size < 5 else 2) if self.finite else 1)
-        self.entries = size * (size + 1) // 2
-        row, column = torch.triu_indices(size, size)
-        symmetric = torch.zeros(size, size, dtype=torch.long)
-        symmetric[row, column] = symmetric[column, row] = torch.arange(self.entries)
-        self.register_buffer("symmetric", symmetric.flatten(), persistent=False)
+        self.entries = size * (size + self.finite * squares)
         self.points = nn.Parameter(torch.zeros(self.entries + parameters, points).double())
         features = len(self.powers.factors) + self.finite * size**2
         self.correction = nn.Parameter(torch.zeros(features, size).double())
+        self.register_buffer("aside", torch.zeros(size, points, 6).double())
 
-    def flow(
-        self, points: Tensor, x: Tensor, change: Tensor, time_step: Tensor, memory: Memory
-    ) -> tuple[Tensor, Memory]:
-        """The inelastic strain (d, n, points) after x has changed by `change`, and the memory.
-
-        The memory starts with the points' stress, A x - p.
-        """
+    def squares(self, x: Tensor) -> Tensor:
+        """(n, squares) the quadratic terms of a point's strain."""
         raise NotImplementedError
 
-    def concentration(self, points: Tensor) -> Tensor:
-        """(d, d, points)"""
-        size = self.frame.size
-        return points.index_select(0, self.symmetric).reshape(size, size, -1)
+    def flow(self, law: Tensor, change: Tensor, time_step: Tensor, memory: Memory) -> Memory:
+        """The memory after the points' strain has changed by `change`, (d, n, points)."""
+        raise NotImplementedError
 
-    def set_concentration(self, matrices: Tensor) -> None:
-        """From symmetric matrices (points, d, d)."""
-        self.points.data[self.symmetric] = matrices.flatten(1).T
-
-    def features(self, x: Tensor, q: Tensor) -> Tensor:
-        if not self.finite:
-            return self.powers(x)
-        return torch.cat([self.powers(x), (x[:, :, None] * q[:, None]).flatten(1)], dim=1)
+    def start_from(self, concentration: Tensor, law: Tensor) -> None:
+        """Set the weights from the matrices A (points, d, d) and the law's (parameters, points)."""
+        self._split(self.points.data)[0][:, : self.frame.size] = concentration.permute(1, 2, 0)
+        self.points.data[self.entries :] = law
 
     def advance(
         self, strain: Tensor, increment: Tensor, time_step: Tensor, memory: Memory
     ) -> tuple[Tensor, Memory]:
-        x = strain @ self.frame.to_x
-        inelastic, memory = self.flow(
-            self.points, x, increment @ self.frame.to_x, time_step, memory
-        )
-        q = (inelastic @ self.concentration(self.points).mT).sum(0)
-        departure = self.features(x, q) @ self.correction - q if len(self.correction) else -q
-        return self.frame.stress(strain, departure), memory
+        size = self.frame.size
+        weights, law = self._split(self.points)
+        drive, change = self._drive(strain, increment)
+        memory = self.flow(law, change @ weights, time_step, memory)
+        readout = torch.cat([weights[:, :size].mT, self.aside], dim=2)
+        sums = drive @ (weights @ readout).sum(0) - (memory[0] @ readout).sum(0)
+        q, aside = sums[:, :size], sums[:, size:]
+        if not len(self.correction):
+            return self.frame.stress(strain, -q) + aside, memory
+        departure = self._features(drive[:, :size], q) @ self.correction - q
+        return self.frame.stress(strain, departure) + aside, memory
 
     def dissipated(self, strain: Tensor, increment: Tensor, old: Memory, new: Memory) -> Tensor:
         """The work of the points' mean stress on their inelastic strain."""
-        local = increment @ self.frame.to_x @ self.concentration(self.points)
-        work = ((old[0] + new[0]) / 2 * (local - new[0] + old[0])).sum((0, 2)).clamp(min=0)
+        change = self._drive(strain, increment)[1] @ self._split(self.points)[0]
+        work = ((old[0] + new[0]) / 2 * (change - new[0] + old[0])).sum((0, 2)).clamp(min=0)
         return work * self.frame.energy * self.frame.volume_ratio(strain)[:, 0]
 
     def jacobian(self, walks: Walks) -> Tensor:
         """Points do not interact, so one roll-out of nudged copies differentiates them all."""
-        count, points = self.points.shape
-        size, to_x = self.frame.size, self.frame.to_x
-        nudges = NUDGE * torch.eye(count, count + 1).to(to_x)
+        (count, points), size = self.points.shape, self.frame.size
+        nudges = NUDGE * torch.eye(count, count + 1).to(self.points)
         copies = (self.points[:, None] + nudges[:, :, None]).flatten(1)
-        concentration = self.concentration(copies)[:, None]
-
-        def shares(
-            strain: Tensor, increment: Tensor, time_step: Tensor, memory: Memory
-        ) -> tuple[Tensor, Memory]:
-            inelastic, memory = self.flow(
-                copies, strain @ to_x, increment @ to_x, time_step, memory
-            )
-            share = inelastic[0, :, None] * concentration[0]
-            for axis in range(1, size):
-                share.addcmul_(inelastic[axis, :, None], concentration[axis])
-            return share.unflatten(2, (count + 1, points)), memory
-
-        rest = tuple(part.tile(count + 1) for part in self.rest(walks.going[0]))
-        share = torch.cat(list(march(shares, walks, rest)))
-        x, q = walks.strain @ to_x, share[:, :, -1].sum(2)
-        features, identity = self.features(x, q), torch.eye(size).to(x)
+        concentration = self._split(copies)[0][:, None, :size]
+        inelastic = self._inelastic(copies, walks)
+        share = inelastic[0, :, None] * concentration[0]
+        for axis in range(1, size):
+            share.addcmul_(inelastic[axis, :, None], concentration[axis])
+        share = share.unflatten(2, (count + 1, points))
+        x, q = walks.strain @ self.frame.to_x, share[:, :, -1].sum(2)
+        features, identity = self._features(x, q), torch.eye(size).to(x)
         # The features are linear in q, so a unit step gives their derivative exactly.
-        by_q = torch.stack([self.features(x, q + unit) - features for unit in identity], dim=1)
-        by_points = (share[:, :, :-1] - share[:, :, -1:]).flatten(2)
-        by_correction = (features[:, None, :, None] * identity[:, None]).flatten(2)
+        by_q = torch.stack([self._features(x, q + unit) - features for unit in identity], dim=1)
         chain = ((by_q @ self.correction).mT - identity) / NUDGE
-        return torch.cat([chain @ by_points, by_correction], dim=2)
+        by_points = chain @ (share[:, :, :-1] - share[:, :, -1:]).flatten(2)
+        by_correction = (features[:, None, :, None] * identity[:, None]).flatten(2)
+        return torch.cat([by_points, by_correction], dim=2)
 
     def firmness(self) -> Tensor:
         return torch.cat([torch.ones_like(weight).flatten() for weight in self.parameters()])
+
+    @torch.no_grad()
+    def complete(self, labels: list[Labels]) -> None:
+        """Fit the small stresses that are not modelled, such as shear under normal strain."""
+        others = ~self.frame.from_y.any(0)
+        inelastic = torch.cat([self._inelastic(self.points, part.walks) for part in labels], dim=1)
+        inputs = inelastic.transpose(0, 1).flatten(1)
+        misfit = torch.cat([p.stress - p.walks.strain @ self.frame.elastic for p in labels])
+        gram = inputs.T @ inputs
+        gram.diagonal().add_(1e-4 * gram.diagonal().mean() + 1e-30)
+        self.aside.copy_(torch.linalg.solve(gram, inputs.T @ (misfit * others)).view_as(self.aside))
+
+    def _split(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        weights = points[: self.entries].reshape(self.frame.size, -1, points.shape[1])
+        return weights, points[self.entries :]
+
+    def _drive(self, strain: Tensor, increment: Tensor) -> tuple[Tensor, Tensor]:
+        """What the points' strain is linear in, and its change over the increment."""
+        x, change = strain @ self.frame.to_x, increment @ self.frame.to_x
+        if not self.finite:
+            return x, change
+        squares = self.squares(x)
+        return torch.cat([x, squares], 1), torch.cat(
+            [change, squares - self.squares(x - change)], 1
+        )
+
+    def _features(self, x: Tensor, q: Tensor) -> Tensor:
+        if not self.finite:
+            return self.powers(x)
+        return torch.cat([self.powers(x), (x[:, :, None] * q[:, None]).flatten(1)], dim=1)
+
+    def _inelastic(self, points: Tensor, walks: Walks) -> Tensor:
+        """(d, rows, columns of `points`) u - s along the walks."""
+        weights, law = self._split(points)
+
+        def advance(
+            strain: Tensor, increment: Tensor, time_step: Tensor, memory: Memory
+        ) -> tuple[Tensor, Memory]:
+            drive, change = self._drive(strain, increment)
+            memory = self.flow(law, change @ weights, time_step, memory)
+            return drive @ weights - memory[0], memory
+
+        copies = points.shape[1] // self.points.shape[1]
+        rest = tuple(part.tile(copies) for part in self.rest(walks.going[0]))
+        return torch.cat(list(march(advance, walks, rest)), dim=1)

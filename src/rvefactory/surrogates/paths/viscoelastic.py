@@ -14,10 +14,9 @@ from rvefactory.surrogates.paths.polynomial import Monomials
 
 
 class MaxwellPoints(PointNetwork):
-    """Each point's viscous strain p follows its strain u as tau dp/dt = u - p.
+    """Each point's stress s follows its strain u as ds/dt = du/dt - s / tau.
 
-    u = A x, plus terms quadratic in x at finite strain. The update is exact where u changes at a
-    constant rate over the increment.
+    The update is exact where u changes at a constant rate over the increment.
     """
 
     def __init__(self, settings: Viscoelastic, facts: Facts) -> None:
@@ -28,29 +27,20 @@ class MaxwellPoints(PointNetwork):
             )
         times = _relaxation_times(facts, settings.points)
         size = len(facts["modelled"])
-        squares = Monomials(size, 2, 2 if facts["kinematics"] == "finite" else 1)
-        super().__init__(facts, len(times), parameters=size * len(squares.factors) + 1)
-        self.squares = squares
+        super().__init__(facts, len(times), squares=size * (size + 1) // 2, parameters=1)
+        self.quadratic = Monomials(size, 2, 2)
         self.memory_shapes = ((size, len(times)),)
         share = math.sqrt(0.5 / len(times))
-        self.set_concentration(share * torch.eye(size).double() * torch.ones(len(times), 1, 1))
-        self.points.data[-1] = times.log()
+        self.start_from(share * torch.eye(size).expand(len(times), -1, -1), times.log())
 
-    def flow(
-        self, points: Tensor, x: Tensor, change: Tensor, time_step: Tensor, memory: Memory
-    ) -> tuple[Tensor, Memory]:
+    def squares(self, x: Tensor) -> Tensor:
+        return self.quadratic(x)
+
+    def flow(self, law: Tensor, change: Tensor, time_step: Tensor, memory: Memory) -> Memory:
         (stress,) = memory
-        concentration = self.concentration(points)
-        strain, step = x @ concentration, change @ concentration
-        if self.finite:
-            curvature = points[self.entries : -1].reshape(self.frame.size, self.entries, -1)
-            squares = self.squares(x)
-            strain = strain + squares @ curvature
-            step = step + (squares - self.squares(x - change)) @ curvature
-        elapsed = time_step * (-points[-1]).exp() + 1e-20
+        elapsed = time_step * (-law).exp() + 1e-20
         relaxed = -(-elapsed).expm1()
-        stress = (1 - relaxed) * stress + relaxed / elapsed * step
-        return strain - stress, (stress,)
+        return ((1 - relaxed) * stress + relaxed / elapsed * change,)
 
 
 def _relaxation_times(facts: Facts, count: int | None) -> Tensor:
