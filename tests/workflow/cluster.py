@@ -1,7 +1,7 @@
 """A throwaway Slurm cluster of two nodes, both on this host, with one dummy GPU.
 
 Its daemons and jobs live in network and process namespaces of their own. So they reach nothing but
-their own loopback, and they all end with the one process that `Cluster.stop` kills.
+their own loopback, and they all end with one process: by `Cluster.stop`, or with its parent.
 """
 
 import os
@@ -15,6 +15,8 @@ import psutil
 
 PATH = f"{os.environ['PATH']}:/usr/sbin"
 PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged", "unshare", "nsenter", "ip")
+
+KEEPER = "setpriv --pdeathsig KILL unshare --net --pid --kill-child --mount-proc"
 
 CONFIGURATION = """\
 ClusterName=throwaway
@@ -97,7 +99,7 @@ class Cluster:
         self.variables = {"SLURM_CONF": str(configuration), "PATH": f"{srun.parent}:{PATH}"}
         with (folder / "daemons.log").open("w") as log:
             self.keeper = subprocess.Popen(
-                ["unshare", "--net", "--pid", "--kill-child", "--mount-proc", "bash", "-c", START],
+                [*KEEPER.split(), "bash", "-c", START],
                 cwd=folder,
                 env=os.environ | self.variables,
                 stdout=log,

@@ -170,7 +170,8 @@ def test_a_large_study_is_cut_into_a_bounded_number_of_jobs(here):
 )
 def test_keys_cover_the_modules_that_a_stage_imports(work, entry):
     """Apart from those that compute nothing for it."""
-    script = f"import sys, {entry}; print(*(vars(m).get('__file__') for m in list(sys.modules.values())), sep='\\n')"
+    script = f"import sys, {entry}\nfor m in list(sys.modules.values()):"
+    script += " print(getattr(m, '__file__', ''))"
     listing = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )

@@ -1,5 +1,6 @@
 """After any fault, the usual command completes a study with the data of an undisturbed run."""
 
+import json
 import re
 import subprocess
 
@@ -10,6 +11,7 @@ import pytest
 from workflow.cluster import wait_until
 from workflow.project import (
     PLASTIC,
+    SOLID,
     WITHOUT_REPORT,
     Project,
     assert_same_data,
@@ -80,6 +82,24 @@ def test_a_killed_chunk_keeps_what_it_had_flushed(project, undisturbed, victim):
     assert solved(project.snakemake(*WITHOUT_REPORT)) == SAMPLES - flushed
     assert_same_data(undisturbed / DATASET, project / DATASET)
     assert not project.chunks("parts/*.h5")
+
+
+def test_an_error_on_one_rank_ends_the_job(project):
+    """The second image, which falls to the second rank, changes once the job is frozen."""
+    (project / "config/scans").mkdir()
+    for number in range(2):
+        np.save(project / f"config/scans/{number}.npy", np.zeros((4, 4 + number), int))
+    cell = {"microstructure": {"folder": "scans"}, "phases": {0: SOLID}, "boundary": "periodic"}
+    cell["microstructure"]["test_share"] = 0
+    project.write(study={"cell": cell, "resources": {"ranks": 2}})
+    project.snakemake("--until", "simulate")
+    project.chunks()[0].unlink()
+    (task,) = project.folder.glob("results/store/runs/*/tasks/*.json")
+    sources = json.loads(task.read_text())["details"]["sources"]
+    np.save(project / sources[max(sources)]["file"], np.zeros((5, 5), int))
+    command = ("mpiexec", "-n", "2", "rvefactory", "job", task, "--ranks", "2")
+    assert "changed after this job was planned" in project.run(*command, fails=True)
+    assert not project.chunks()
 
 
 def test_truncated_and_corrupted_files_are_made_again(undisturbed, tmp_path):

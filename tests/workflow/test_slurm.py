@@ -1,5 +1,6 @@
 """The workflow on real Slurm daemons."""
 
+import itertools
 import json
 import re
 import shutil
@@ -89,7 +90,7 @@ def test_a_study_runs_on_cpu_and_gpu_partitions(site, cluster):
         (job["SubmitTime"], job["EndTime"])
         for job in (details(cluster, id) for id in submitted(output))
     )
-    assert all(earlier[1] <= later[0] for earlier, later in zip(spans, spans[1:], strict=False))
+    assert all(earlier[1] <= later[0] for earlier, later in itertools.pairwise(spans))
 
 
 def test_preflight_proves_mpi_and_names_an_unusable_gpu(site):

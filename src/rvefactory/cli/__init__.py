@@ -1,6 +1,7 @@
 """The command line. Commands parse arguments, and import what they need only when they run."""
 
 import sys
+import traceback
 
 import typer
 
@@ -44,20 +45,28 @@ for command in (
     studies.schema,
 ):
     app.command()(command)
-for command in (jobs.job, jobs.publish, jobs.preflight):
-    app.command(hidden=True)(command)
+for step in (jobs.job, jobs.publish, jobs.preflight):
+    app.command(hidden=True)(step)
 
 
 def main() -> None:
     try:
         app(prog_name="rvefactory")
-    except (UserError, OSError) as error:
-        sys.exit(f"rvefactory: {error}")
-    except ModuleNotFoundError as error:
-        if error.name not in SIMULATION_PACKAGES:
-            raise
-        sys.exit(
+    except Exception as error:
+        print(_message(error), file=sys.stderr, flush=True)
+        # The other ranks would wait for this one for ever.
+        if (mpi := sys.modules.get("mpi4py.MPI")) and mpi.COMM_WORLD.size > 1:
+            mpi.COMM_WORLD.Abort(1)
+        sys.exit(1)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, UserError | OSError):
+        return f"rvefactory: {error}"
+    if isinstance(error, ModuleNotFoundError) and error.name in SIMULATION_PACKAGES:
+        return (
             f"rvefactory: simulating needs DOLFINx, MPI and numba, and {error.name} is missing."
             " `rvefactory init DIR` writes DIR/envs/cpu.yaml: create a conda environment from it,"
             " and install rvefactory there. Training and prediction work without them."
         )
+    return "".join(traceback.format_exception(error))

@@ -30,9 +30,10 @@ DEFAULT_CONFIG = Path("config/config.yaml")
 RUN_VARIABLE = "RVEFACTORY_RUN"
 SITE_VARIABLE = "RVEFACTORY_SITE"
 GPU_ENVIRONMENT = "gpu-environment"
+IN_CUDA = "RVEFACTORY_ENV=cuda envs/run"
 # `module` is a shell function, which a job does not inherit where sh is dash. This is its body.
 LOAD_MODULES = (
-    'set +u; eval "$("${{LMOD_CMD:-${{MODULES_CMD:?no modules}}}}" bash load {} || echo false)"'
+    'set +u; eval "$("${{LMOD_CMD:-${{MODULES_CMD:-modulecmd}}}}" bash load {} || echo false)"'
 )
 
 
@@ -96,9 +97,8 @@ class Driver:
             if not links.is_current(name, own)
             or unfinished & set(map(links.stage_folder, own.values()))
         ]
-        return [
-            task.output for task in self.plan.tasks.values() if task.stage != "simulate"
-        ] + stale
+        records = [task.output for task in self.plan.tasks.values() if task.stage != "simulate"]
+        return records + stale
 
     def published_inputs(self, wildcards: Any) -> list[str]:
         assert self.plan
@@ -122,6 +122,7 @@ class Driver:
         }
         write_json(self.folder / "plan.json", frozen)
         os.environ[RUN_VARIABLE] = self.run
+        os.environ.setdefault("PETSC_OPTIONS", "-no_signal_handler")  # scancel is not a crash
         os.environ[SITE_VARIABLE] = self.site.model_dump_json() if self.site else ""
         self.publish()
 
@@ -192,22 +193,13 @@ class Driver:
         words = [sys.executable, "-P", "-m", "rvefactory", *arguments]
         if self.environment(request):
             package = (self.folder / "package").absolute()
-            words[:1] = [
-                "env",
-                "RVEFACTORY_ENV=cuda",
-                "envs/run",
-                "env",
-                f"PYTHONPATH={package}",
-                "python",
-            ]
+            words[:1] = ["env", *IN_CUDA.split(), "env", f"PYTHONPATH={package}", "python"]
         command = shlex.join(words)
         if request.ranks > 1:
-            # Under mpi4py's runner, an exception on one rank ends the others.
-            words[2:2] = ["-m", "mpi4py"]
             launcher = self.site.launcher if self.site else "mpiexec"
             command = (
                 "env OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 "
-                f"{launcher} -n {request.ranks} {shlex.join(words)} --ranks {request.ranks}"
+                f"{launcher} -n {request.ranks} {command} --ranks {request.ranks}"
             )
         if self.site and self.site.modules and on_node:
             command = f"{LOAD_MODULES.format(shlex.join(self.site.modules))} && {command}"
@@ -217,7 +209,7 @@ class Driver:
         """That environment finds this package through a link, without its neighbours."""
         package = self.folder / "package"
         link = shlex.join(["ln", "-sfn", str(PACKAGE), str(package / PACKAGE.name)])
-        return f"mkdir -p {package} && {link} && RVEFACTORY_ENV=cuda envs/run true"
+        return f"mkdir -p {package} && {link} && {IN_CUDA} true"
 
 
 def job_limit(site: str) -> int:

@@ -49,8 +49,8 @@ class Split:
 
 def splits_of(study: Study, cell: CellSettings) -> dict[str, Split]:
     def stream(name: str, **changes: Any) -> Stream:
-        settings = {"cell": cell, "loading": study.loading, "seed": study.seed, "name": name}
-        return Stream.model_construct(**settings | changes)
+        own = Stream.model_construct(cell=cell, loading=study.loading, seed=study.seed, name=name)
+        return own.model_copy(update=changes)
 
     counts = study.samples
     if stream("train").of_files:

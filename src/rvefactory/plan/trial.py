@@ -60,13 +60,14 @@ def _try_cell(stream: Stream) -> tuple[int, ...]:
 def _try_files(stream: Stream, members: list[Member], one_shape: bool) -> tuple[int, ...]:
     """Read every image, and return the largest shape."""
     shapes = []
+    listed = [label for label in stream.cell.phases if label != "rest"]
     console = Console(stderr=True)
     for member in track(members, "Reading images", console=console, disable=len(members) < 500):
         labels = microstructure.build(member.source, np.random.default_rng(0)).labels
         try:
             stream.cell.check_dimension(labels.ndim)
             if "rest" not in stream.cell.phases:
-                microstructure.require_phases(np.unique(labels), stream.cell.phases)
+                microstructure.require_phases(np.unique(labels), listed)
         except ValueError as error:
             raise InputError(f"{member.name}: {error}") from None
         shapes.append(labels.shape)

@@ -57,10 +57,8 @@ def write_measured(stored: h5py.File, data: MeasuredPaths) -> None:
     }
     for split, walks in splits.items():
         ids = index_ids(len(walks))
-        batch = {
-            row: walk_sample(ids[row].decode(), *walks[row], np.nan) for row in range(len(walks))
-        }
-        write_split(stored.create_group(split), ids, shared, lambda batch=batch: [batch])  # type: ignore[misc]
+        batch = {row: walk_sample(id.decode(), *walks[row], np.nan) for row, id in enumerate(ids)}
+        write_split(stored.create_group(split), ids, shared, [batch].copy)
 
 
 def fit_stiffness(walks: list[Response]) -> np.ndarray:

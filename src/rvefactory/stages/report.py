@@ -55,7 +55,7 @@ def _example(images: Split) -> dict[str, np.ndarray] | None:
     from rvefactory import quadtree
 
     assert images.shapes is not None and images.spacing
-    first = images.labels[(0, *map(slice, images.shapes[0]))]
+    first = images.labels[0][tuple(map(slice, images.shapes[0]))]
     return quadtree.illustrate(first, images.phases, images.spacing, images.boundary == "periodic")
 
 
