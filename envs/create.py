@@ -43,7 +43,7 @@ def conda_client(home: Path, lock: int) -> str:
 
 def create(description: Path, prefix: Path) -> None:
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    with open(prefix.parent / "install.lock", "w") as lock_file:
+    with (prefix.parent / "install.lock").open("w") as lock_file:
         lock = lock_file.fileno()
         print(f"envs/run: building {prefix} from {description.name} (once; a few minutes)")
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -42,7 +42,9 @@ class TextbookCell:
             volume, stress, updates = 1 + ufl.tr(gradient), *self._j2(box, ufl.sym(gradient), shear)
             piola = kirchhoff = stress + self.pressure * IDENTITY
             points = basix.make_quadrature(basix.CellType.hexahedron, 2)[0]
-            self.updates = [(field, fem.Expression(new, points, **options)) for field, new in updates]
+            self.updates = [
+                (field, fem.Expression(new, points, **options)) for field, new in updates
+            ]
         else:
             deformation = ufl.variable(IDENTITY + gradient)
             volume, self.updates = ufl.det(deformation), []
@@ -54,14 +56,16 @@ class TextbookCell:
         swelling = [ufl.derivative(volume, self.u, test) for test in (w, v)]
         tangent = ufl.derivative(residual, self.u, w) + bulk * swelling[0] * swelling[1] * centre
         self.residual, self.tangent = fem.form([residual, tangent], **options)
-        self.pressure_form = fem.form(bulk * (volume - 1) * ufl.TestFunction(voxels) * dx, **options)
+        self.pressure_form = fem.form(
+            bulk * (volume - 1) * ufl.TestFunction(voxels) * dx, **options
+        )
         tensors = fem.functionspace(box, ("DG", 0, (3, 3)))
         self.stress_form = fem.form(ufl.inner(kirchhoff, ufl.TestFunction(tensors)) * dx, **options)
         self.force_scale = young.mean()
 
     def _constrain(self, space, lengths):
         def on_lattice(x):
-            return np.all(np.isclose(x.T % lengths, 0) | np.isclose(x.T, lengths), axis=1)
+            return np.all(np.isclose(x.T, 0) | np.isclose(x.T, lengths), axis=1)
 
         corners = fem.locate_dofs_geometrical(space, on_lattice)
         self.supports = [fem.dirichletbc(np.zeros(3), corners, space)]
@@ -76,7 +80,9 @@ class TextbookCell:
 
     def _j2(self, box, strain, shear):
         plastic, p = (
-            fem.Function(fem.functionspace(box, basix.ufl.quadrature_element("hexahedron", shape, degree=2)))
+            fem.Function(
+                fem.functionspace(box, basix.ufl.quadrature_element("hexahedron", shape, degree=2))
+            )
             for shape in ((3, 3), ())
         )
         yield_stress, hardening = self.j2

@@ -12,13 +12,18 @@ Fields = Annotated[
 ]
 
 
+def _prepare() -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # ranks, not threads, share out a solve
+    os.environ.setdefault("PETSC_OPTIONS", "-no_signal_handler")  # or `| head` looks like a crash
+
+
 def stiffness(
     cell: CellFile,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     fields: Fields = None,
 ) -> None:
     """The initial effective stiffness, the engineering constants and the porosity of a cell."""
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # ranks, not threads, share out a solve
+    _prepare()
     from rvefactory.stages import one_off
 
     one_off.stiffness(cell, as_json, fields)
@@ -33,7 +38,7 @@ def simulate(
     ] = None,
 ) -> None:
     """Drive a cell along a path, and print its mean stress and dissipation as CSV."""
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    _prepare()
     from rvefactory.stages import one_off
 
     one_off.simulate(cell, path, fields, plot)

@@ -62,13 +62,17 @@ def _users_law(value: Any, info: ValidationInfo) -> Law:
 def _kind(value: Any) -> str:
     if not isinstance(value, dict | Law):
         return "<void>"
-    law = dict(value).get("law", "")
+    law = dict(value).get("law")
+    if law is None:
+        return "<void>"
     if isinstance(law, dict | LawFile) or ".py:" in str(law):
         return "FILE.py:NAME"
     return str(law)
 
 
 def _void(value: Any) -> str:
+    if isinstance(value, dict):
+        raise ValueError(f"needs the key law. Allowed: {', '.join(NAMES)}, FILE.py:NAME")
     if value != "void":
         raise ValueError(f"should be void or a block such as {{law: elastic, ...}}, not {value!r}")
     return value

@@ -11,7 +11,8 @@ from rvefactory.fem.elasticity import Elasticity
 from rvefactory.fem.kernel import PLASTIC_WORK, STRESS, VISCOUS_LOSS
 from rvefactory.fem.quasi_newton import QuasiNewton
 
-MEMORY = 8
+MEMORY = 6
+CARRY = 20
 PATIENCE = 300
 """Iterations in which the residual must at least halve."""
 ENGINEERING = np.array([1, 1, 1, 2, 2, 2])
@@ -51,7 +52,7 @@ def displacement_gradient(strain: np.ndarray, finite: bool) -> np.ndarray:
 class Equilibrium:
     """The unknowns are this rank's step of the fluctuation, then the `free` strain components.
 
-    Every rank holds the free components, divided by sqrt(ranks) so that they count once in a sum.
+    The first rank holds the free components; on the others they are zero.
     """
 
     def __init__(self, elasticity: Elasticity, assembly: Assembly, free: np.ndarray) -> None:
@@ -62,7 +63,7 @@ class Equilibrium:
         self.method = QuasiNewton(self.unknowns.size, MEMORY, self.grid.sum)
         places = np.searchsorted(elasticity.cell.components, free)
         self.compliance = np.linalg.inv(elasticity.reference[np.ix_(places, places)])
-        self.share = 1 / math.sqrt(self.grid.comm.size)
+        self.share = float(self.grid.comm.rank == 0)
         self.iterations = 0
 
     def solve(self, start: Macro, strain: np.ndarray, stress: np.ndarray, dt: float) -> Macro:
@@ -101,6 +102,10 @@ class Equilibrium:
                 raise NotConverged("the iterations found no equilibrium")
             residual = self._descend()
 
+        # The next increment's tangent is much like this one's, so its pairs help there. The last
+        # few of a long search do not: they spoil the conjugacy of the next long search.
+        if iteration > CARRY:
+            method.forget()
         return Macro(
             self._strain,
             self._stress,
@@ -145,9 +150,8 @@ class Equilibrium:
         assembly, free, size = self.assembly, self.free, self.grid.size
         if free.size:
             assembly.step[:] = self.unknowns[:size]
-            self._strain[free] = (self.unknowns[size:] / self.share / ENGINEERING[free]).clip(
-                -20, 20
-            )
+            engineering = self.grid.sum(self.unknowns[size:].copy())
+            self._strain[free] = (engineering / ENGINEERING[free]).clip(-20, 20)
             self._set_mean_strain()
         self.iterations += 1
         self._means = assembly.evaluate(self._dt)

@@ -58,17 +58,15 @@ def _write(file: Path, cell: Cell, steps: list[dict], comm: MPI.Comm) -> None:
         fem.functionspace(box, ("DG", 0)),
     )
     # A node lies at a whole multiple of the spacing, and a voxel's centre half-way.
-    places = {
-        space: tuple(
-            (space.tabulate_dof_coordinates()[:, :dimension] / cell.spacing + 0.25).astype(int).T
-        )
+    on_nodes, on_voxels = (
+        tuple((space.tabulate_dof_coordinates()[:, :dimension] / cell.spacing + 0.25).astype(int).T)
         for space in (nodes, voxels)
-    }
+    )
     with io.XDMFFile(MPI.COMM_SELF, file, "w") as output:
         output.write_mesh(box)
         for time, fields in enumerate(steps):
             for name, values in fields.items():
-                space = nodes if name == "displacement" else voxels
+                space, places = (nodes, on_nodes) if name == "displacement" else (voxels, on_voxels)
                 function = fem.Function(space, name=name)
-                function.x.array[:] = values[places[space]].ravel()
+                function.x.array[:] = values[places].ravel()
                 output.write_function(function, time)

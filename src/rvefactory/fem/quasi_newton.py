@@ -1,4 +1,4 @@
-"""Limited-memory BFGS on a fixed preconditioner P.
+"""Limited-memory block BFGS on a fixed preconditioner P.
 
 It keeps the latest steps s and the changes of the preconditioned residual, P y, in single
 precision. All products with the changes y of the residual follow from products with the residual
@@ -16,7 +16,7 @@ CHUNK = 2048
 
 
 class QuasiNewton:
-    """The pairs outlive an increment, since the next one's tangent is much like it."""
+    """`total` adds an array over the ranks."""
 
     def __init__(self, size: int, memory: int, total: Callable[[np.ndarray], np.ndarray]) -> None:
         self.total, self.memory = total, memory
@@ -48,7 +48,7 @@ class QuasiNewton:
 
     def step(self, unknowns: np.ndarray) -> None:
         """Add -H r to the unknowns."""
-        slots = np.array(self.order, np.int64)
+        slots = np.array(self.order[::-1], np.int64)
         weights, scale, self.slope = _weights(self.curvatures, self.products[0], slots)
         _combine(self.pairs, slots, weights, scale, self.preconditioned, self.trial, unknowns)
 
@@ -112,23 +112,40 @@ def _learn(curvatures: np.ndarray, products: np.ndarray, slots: np.ndarray, slop
 
 @compiled("Tuple((f8[:,::1], f8, f8))(f8[:,:,::1], f8[:,::1], i8[::1])")
 def _weights(curvatures: np.ndarray, products: np.ndarray, slots: np.ndarray) -> tuple:
-    """The two-loop recursion: the step's share of each s and P y, and of P r; and its slope."""
+    """The step's share of each s and P y, its share of P r, and its slope.
+
+    H = S A^-1 S' + (1 - S A^-1 Y') scale P (1 - Y A^-1 S'), with A = S' Y, meets all secant
+    conditions at once. On a linear problem its steps are those of conjugate gradients.
+    """
     sy, ypy, count = curvatures[0], curvatures[1], len(slots)
-    scale = sy[slots[-1], slots[-1]] / ypy[slots[-1], slots[-1]] if count else 1.0
-    alpha, weights = np.zeros(count), np.zeros((count, 2))
-    for i in range(count - 1, -1, -1):
-        rest = products[slots[i], 0]
-        for j in range(i + 1, count):
-            rest -= alpha[j] * sy[slots[i], slots[j]]
-        alpha[i] = rest / sy[slots[i], slots[i]]
+    scale = sy[slots[0], slots[0]] / ypy[slots[0], slots[0]] if count else 1.0
+    inverse = np.zeros((count, count))  # of A, grown a pair at a time from the newest
+    for new in range(count):
+        column = np.zeros(count)
+        column[new], pivot = -1.0, sy[slots[new], slots[new]]
+        for i in range(new):
+            for j in range(new):
+                column[i] += inverse[i, j] * sy[slots[j], slots[new]]
+            pivot -= column[i] * sy[slots[i], slots[new]]
+        if pivot < 0.01 * sy[slots[new], slots[new]]:
+            break  # from here on, the pairs contradict or repeat the newer ones
+        for i in range(new + 1):
+            for j in range(new + 1):
+                inverse[i, j] += column[i] * column[j] / pivot
+
+    alpha, rest, weights = np.zeros(count), np.zeros(count), np.zeros((count, 2))
+    for i in range(count):
+        for j in range(count):
+            alpha[i] += inverse[i, j] * products[slots[j], 0]
+    for i in range(count):
+        rest[i] = products[slots[i], 1]
+        for j in range(count):
+            rest[i] -= ypy[slots[i], slots[j]] * alpha[j]
     slope = -scale * products[-1, 0]
     for i in range(count):
-        beta = scale * products[slots[i], 1]
+        weights[i, 0], weights[i, 1] = -alpha[i], scale * alpha[i]
         for j in range(count):
-            beta -= scale * alpha[j] * ypy[slots[i], slots[j]]
-            beta -= weights[j, 0] * sy[slots[j], slots[i]]
-        weights[i, 0] = beta / sy[slots[i], slots[i]] - alpha[i]
-        weights[i, 1] = scale * alpha[i]
+            weights[i, 0] += scale * inverse[i, j] * rest[j]
         slope += weights[i, 0] * products[slots[i], 0] + weights[i, 1] * products[slots[i], 1]
     return weights, -scale, slope
 

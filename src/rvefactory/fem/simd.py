@@ -27,7 +27,7 @@ _programs: dict[str, dict[int, Operation]] = {}
 
 
 def compile_tape(tape: Tape) -> Callable[..., None]:
-    """A function of the tuple of arrays BLOCKED + FLAT. An array of one block serves every block."""
+    """A function of the tuple BLOCKED + FLAT. An array of one block serves every block."""
     program = tape.needed()
     # The name comes from the arithmetic itself, so an edited law never runs stale code.
     key = digest(program, Path(__file__).read_text())

@@ -17,7 +17,7 @@ from rvefactory.results import Response, Stiffness
 
 
 class CellSolver:
-    """Make one for a cell and reuse it. Every rank of `comm` makes each call and gets its result."""
+    """Make one for a cell and reuse it. All ranks of `comm` make each call, and get its result."""
 
     def __init__(self, cell: Cell, comm: MPI.Comm | None = None) -> None:
         self.cell, self.comm = cell, MPI.COMM_WORLD if comm is None else comm
@@ -52,12 +52,7 @@ class CellSolver:
 
     def stepper(self, sheared: bool = True) -> Stepper:
         """The unloaded cell, to drive an increment at a time."""
-        try:
-            self.cell.settings.check_paths(self.cell.labels.ndim)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        if not self.cell.materials:
-            raise InputError("no solid spans the cell, so it carries no load")
+        self._check_paths()
         elasticity = self._elasticity(sheared)
         if elasticity not in self._steppers:
             self._steppers[elasticity] = Stepper(elasticity)
@@ -70,6 +65,7 @@ class CellSolver:
 
         `progress` is called after each increment.
         """
+        self._check_paths()
         stresses = self._prescribed_stress(path)
         stepper = self.stepper(
             sheared=bool(path.strain[:, 3:].any() or np.nan_to_num(stresses[:, 3:]).any())
@@ -95,6 +91,14 @@ class CellSolver:
             if progress:
                 progress()
         return self._response(path, rows, failure, stepper)
+
+    def _check_paths(self) -> None:
+        try:
+            self.cell.settings.check_paths(self.cell.labels.ndim)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        if not self.cell.materials:
+            raise InputError("no solid spans the cell, so it carries no load")
 
     def _prescribed_stress(self, path: LoadPath) -> np.ndarray:
         stresses = np.full(path.strain.shape, np.nan) if path.stress is None else path.stress.copy()

@@ -23,7 +23,7 @@ class Stepper:
         self.elasticity, self.rate_dependent = elasticity, cell.settings.rate_dependent
         # A small cell's elastic solutions cost little. They pick the preconditioner and give
         # the first guess wherever the path turns.
-        small = cholesky.affordable(cell) and cell.periodic
+        small = cholesky.affordable(cell)
         self.fluctuations = elasticity.solve()[1] if small else None
         self.assembly = Assembly(cell, elasticity.grid, cell.settings.kinematics)
         self._equilibrium: Equilibrium | None = None

@@ -52,7 +52,7 @@ class Transpose:
 
 
 class Fourier:
-    """For a periodic cell. `forward` takes `field` to `spectrum`; `backward` returns `gain` times it."""
+    """For a periodic cell. From `field` to `spectrum` and back multiplies by `gain`."""
 
     def __init__(self, grid: Grid) -> None:
         shape, dimension = grid.node_shape, grid.dimension

@@ -30,10 +30,10 @@ def stiffness(cell_file: Path, as_json: bool, fields: Path | None) -> None:
 
     solver = CellSolver(cell)
     result = solver.stiffness(_progress("load case", len(cell.components), solver.comm.rank))
-    if solver.comm.rank == 0:
-        _print_stiffness(cell, result, as_json)
     if fields:
         solver.write_fields(fields)
+    if solver.comm.rank == 0:
+        _print_stiffness(cell, result, as_json)
 
 
 def simulate(cell_file: Path, path_file: Path, fields: Path | None, plot: Path | None) -> None:
@@ -46,10 +46,10 @@ def simulate(cell_file: Path, path_file: Path, fields: Path | None, plot: Path |
     response = solver.simulate(path, _progress("increment", len(path.time), solver.comm.rank))
     if solver.comm.rank == 0:
         _print_response(cell, response)
-        if plot:
-            _plot(cell, response, plot)
     if fields:
         solver.write_fields(fields)
+    if plot and solver.comm.rank == 0:
+        _plot(cell, response, plot)
     if response.failure:
         raise SolverError(f"{response.failure}. The rows before it are converged.")
 
