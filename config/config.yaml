@@ -48,5 +48,5 @@ studies:
     samples: {train: 300, test: 60}
     models:
       paper: {type: paper_cnn, epochs: 30}
-      ours: {type: stiffness, epochs: 10}
+      ours: {type: stiffness, grid: 48, layers: 4, epochs: 3}
     resources: {ranks: 2, training_threads: 1}

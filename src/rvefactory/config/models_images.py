@@ -39,14 +39,14 @@ class StiffnessNetwork(ImageModel):
     type: Literal["stiffness"]
     grid: Annotated[int, Field(ge=4, le=512)] | None = None
     """Cells along the longest edge, at most one a voxel. Default: 96 in 2-D, 24 in 3-D."""
-    layers: Annotated[int, Field(ge=2, le=200)] = 6
+    layers: Annotated[int, Field(ge=1, le=200)] = 6
     """Green-operator layers. High porosity or contrast, and narrow ligaments, need more."""
     width: Width = 8
     """Hidden neurons of the network that softens each cell of the grid."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.005
     """A grid half as fine answers alone for images on which it kept within this error."""
     learning_rate: PositiveFloat = 2e-2
-    epochs: PositiveInt = 6
+    epochs: PositiveInt = 4
     """On the fine grid. The coarse one, being cheap, gets four times as many."""
     batch_size: PositiveInt = 8
 
