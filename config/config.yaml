@@ -22,7 +22,7 @@ studies:
           young: {mean: 3000, kappa: 2}
           poisson: 0.45
           terms: [{g: 0.5, tau: 1}]
-    loading: {type: random_walk, rate: [1e-3, 1], increments: 6}
+    loading: {type: random_walk, rate: [3e-3, 3e-2], increments: 5, unevenness: 2}
     samples: {train: 40, test: 10, unlike: 2}
     models:
       paper: {type: paper_viscoelastic, epochs: 400}
