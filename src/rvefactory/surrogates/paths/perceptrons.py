@@ -1,13 +1,12 @@
 """Several small networks of one shape, evaluated and trained together as a batch."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from rvefactory.surrogates.training import History, Run, descend, fit
+from rvefactory.surrogates.training import History, Run, fit
 
 
 class Perceptrons(nn.Module):
@@ -20,25 +19,36 @@ class Perceptrons(nn.Module):
 
     def __init__(self, count: int, inputs: int, width: int, outputs: int) -> None:
         super().__init__()
-        shapes = list(pairwise([inputs, width, width, outputs]))
-        for layer, shape in enumerate(shapes):
-            glorot = (6 / sum(shape)) ** 0.5
-            weight = torch.empty(count, *shape).uniform_(-glorot, glorot)
-            self.register_parameter(f"weight{layer}", nn.Parameter(weight))
-            self.register_parameter(f"bias{layer}", nn.Parameter(torch.zeros(count, 1, shape[1])))
+        self.weight0, self.bias0 = _layer(count, inputs, width)
+        self.weight1, self.bias1 = _layer(count, width, width)
+        self.weight2, self.bias2 = _layer(count, width, outputs)
         for name, size in (("input", inputs), ("output", outputs)):
             self.register_buffer(f"{name}_mean", torch.zeros(count, 1, size))
             self.register_buffer(f"{name}_scale", torch.ones(count, 1, size))
 
-    def standardised(self, x: Tensor) -> Tensor:
-        """(count, n, inputs) -> (count, n, outputs)"""
-        w0, b0, w1, b1, w2, b2 = self.parameters()
-        return b2.baddbmm(b1.baddbmm(b0.baddbmm(x, w0).relu_(), w1).relu_(), w2)
+    def layers(self, x: Tensor) -> list[Tensor]:
+        """The values (count, n, neurons) of every layer, from standardised inputs."""
+        first = self.bias0.baddbmm(x, self.weight0).relu_()
+        second = self.bias1.baddbmm(first, self.weight1).relu_()
+        return [x, first, second, self.bias2.baddbmm(second, self.weight2)]
 
     def forward(self, x: Tensor) -> Tensor:
         """(n, inputs) -> (count, n, outputs), in the units of the data."""
-        y = self.standardised((x - self.input_mean) / self.input_scale)
+        y = self.layers((x - self.input_mean) / self.input_scale)[-1]
         return y * self.output_scale + self.output_mean
+
+    def backward(self, layers: list[Tensor], slope: Tensor) -> None:
+        """Set the weights' gradients from that of the output.
+
+        At this size autograd's bookkeeping would cost as much as the arithmetic.
+        """
+        weights = (self.weight0, self.weight1, self.weight2)
+        biases = (self.bias0, self.bias1, self.bias2)
+        for index in (2, 1, 0):
+            weights[index].grad = layers[index].mT.bmm(slope)
+            biases[index].grad = slope.sum(1, keepdim=True)
+            if index:
+                slope = slope.bmm(weights[index].mT).mul_(layers[index].sign())
 
 
 @dataclass(frozen=True)
@@ -80,28 +90,44 @@ def fit_perceptrons(
     y = ((y - network.output_mean) / network.output_scale).to(run.device)
     regress, classify = regress.to(run.device), classify.to(run.device)
     network.to(run.device)
-    classifying = any(task.classify for task in tasks)
-
-    def loss(inputs: Tensor, outputs: Tensor) -> Tensor:
-        predicted = network.standardised(inputs)
-        errors = (predicted - outputs).abs() * regress
-        if classifying:
-            errors = errors + (softplus(predicted) - predicted * outputs) * classify
-        return errors.sum((1, 2)) / inputs.shape[1]
-
     optimiser = torch.optim.Adam(network.parameters(), lr=learning_rate, eps=1e-8, fused=True)
-    return fit(
-        network,
-        optimiser,
-        descend(optimiser, lambda batch: loss(x.index_select(1, batch), y.index_select(1, batch))),
-        lambda: loss(x[:, rows:], y[:, rows:]),
-        rows=rows,
-        batch_size=batch_size,
-        epochs=epochs,
-        run=run,
-    )
+
+    def loss(predicted: Tensor, true: Tensor) -> Tensor:
+        entropy = softplus(predicted) - predicted * true
+        return ((predicted - true).abs() * regress + entropy * classify).sum((1, 2)) / true.shape[1]
+
+    @torch.no_grad()
+    def step(batch: Tensor, done: float) -> Tensor:
+        layers, true = network.layers(x.index_select(1, batch)), y.index_select(1, batch)
+        predicted = layers[-1]
+        slope = (predicted - true).sign() * regress + (predicted.sigmoid() - true) * classify
+        network.backward(layers, slope / len(batch))
+        optimiser.step()
+        return loss(predicted, true)
+
+    # Adam's moments for a dead neuron decay into subnormal numbers, on which a CPU is slow.
+    torch.set_flush_denormal(True)
+    try:
+        return fit(
+            network,
+            optimiser,
+            step,
+            lambda: loss(network.layers(x[:, rows:])[-1], y[:, rows:]),
+            rows=rows,
+            batch_size=batch_size,
+            epochs=epochs,
+            run=run,
+        )
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
     deviation, mean = torch.std_mean(values, dim=1, keepdim=True)
     return mean, torch.where(deviation > 0, deviation, 1.0)
+
+
+def _layer(count: int, inputs: int, outputs: int) -> tuple[nn.Parameter, nn.Parameter]:
+    glorot = (6 / (inputs + outputs)) ** 0.5
+    weight = torch.empty(count, inputs, outputs).uniform_(-glorot, glorot)
+    return nn.Parameter(weight), nn.Parameter(torch.zeros(count, 1, outputs))
