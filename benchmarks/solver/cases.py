@@ -1,5 +1,6 @@
 """The cells and paths of the benchmarks."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ PAPER_LAWS = {
     "prony": {"law": "prony", "terms": [{"g": 0.25, "tau": tau} for tau in (0.1, 1, 10)]},
     "j2": J2,
 }
-USERS_LAW = f"{Path(__file__).with_name('log_neo_hookean.py')}:LogNeoHookean"
+PEER_LAWS = Path(__file__).with_name("peer_laws.py")
+REFERENCE = Path(__file__).parents[3] / "shared" / "reference"
+"""Other people's data, which is not part of the project."""
 
 
 def paper_cell(law: str, kinematics: str) -> Cell:
@@ -56,3 +59,25 @@ def load_and_turn(increments: int = 20, size: float = 0.03) -> LoadPath:
     """Stretch well past yield, then shear."""
     corners = size * np.array([[1, -0.5, -0.3, 0, 0, 0], [0.8, -0.5, 0, 0.6, 0, 0.2]])
     return loading.refine(LoadPath(np.array([1.0, 2.0]), corners), increments // 2)
+
+
+def hyperelastic_cell(size: int) -> Cell:
+    law = {"law": f"{PEER_LAWS}:LogNeoHookean"}
+    matrix = law | {"young": 3000, "poisson": 0.3}
+    return sphere_cell(size, matrix, law, kinematics="finite", element="full")
+
+
+def berea_cell() -> Cell:
+    phases = {0: {"law": "elastic", "young": 1, "poisson": 0.22}, 255: "void"}
+    scan = {"file": REFERENCE / "rock" / "berea_64.tif"}
+    cell = {"microstructure": scan, "phases": phases, "boundary": "periodic"}
+    return api.load_cell(cell | {"kinematics": "small"})
+
+
+def with_tolerance(cell: Cell, tolerance: float) -> Cell:
+    return replace(cell, settings=cell.settings.model_copy(update={"tolerance": tolerance}))
+
+
+def error(found: list[np.ndarray], expected: list[np.ndarray]) -> float:
+    """The worst difference on any path, as a share of that path's peak."""
+    return max(np.abs(a - b).max() / np.abs(b).max() for a, b in zip(found, expected, strict=True))

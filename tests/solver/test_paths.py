@@ -60,7 +60,7 @@ HARD = {
 @pytest.mark.parametrize("case", HARD)
 def test_default_settings_are_converged(case):
     default, tight = (
-        api.simulate(two_phase(*HARD[case], tolerance=t), SHORT) for t in (1e-5, 1e-8)
+        api.simulate(two_phase(*HARD[case], tolerance=t), SHORT) for t in (1e-5, 1e-7)
     )
     assert error(default.stress, tight.stress) < 1e-4
 

@@ -14,6 +14,7 @@ from pydantic import (
     Tag,
     ValidationInfo,
     WithJsonSchema,
+    create_model,
 )
 
 from rvefactory.config.base import choices
@@ -39,6 +40,12 @@ def blame(error: Exception, file: Path) -> str:
     return f"{''.join(lines[-1:])}{type(error).__name__}: {error}"
 
 
+@functools.cache
+def _from_file(law: type[Law]) -> type[Law]:
+    """A user's law may extend one of ours, whose `law` field admits only its own name."""
+    return create_model(law.__name__, __base__=law, law=(LawFile, ...))
+
+
 def _users_law(value: Any, info: ValidationInfo) -> Law:
     if isinstance(value, Law):
         return value
@@ -56,7 +63,9 @@ def _users_law(value: Any, info: ValidationInfo) -> Law:
         raise ValueError(
             f"{source.file} has no law '{source.name}'. {choices(source.name, defined)}"
         )
-    return defined[source.name].model_validate(value | {"law": source}, context=info.context)
+    return _from_file(defined[source.name]).model_validate(
+        value | {"law": source}, context=info.context
+    )
 
 
 def _kind(value: Any) -> str:

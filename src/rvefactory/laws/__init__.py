@@ -13,7 +13,8 @@ from rvefactory.laws.tensor import IDENTITY, ZERO, Tensor, det, dev, inner, mise
 LAWS: tuple[type[Law], ...] = (Elastic, NeoHookean, Prony, J2, Orthotropic)
 
 __all__ = [
-    "IDENTITY", "LAWS", "TINY", "ZERO", "Fraction", "Isotropic", "Law", "Motion", "NonNegative",
-    "Positive", "Real", "State", "Tensor", "Update", "det", "dev", "exp", "inner", "log",
-    "maximum", "minimum", "mises", "parameter", "sqrt", "trace", "where",
+    "IDENTITY", "J2", "LAWS", "TINY", "ZERO", "Elastic", "Fraction", "Isotropic", "Law", "Motion",
+    "NeoHookean", "NonNegative", "Orthotropic", "Positive", "Prony", "Real", "State", "Tensor",
+    "Update", "det", "dev", "exp", "inner", "log", "maximum", "minimum", "mises", "parameter",
+    "sqrt", "trace", "where",
 ]  # fmt: skip
