@@ -214,3 +214,19 @@ def test_the_published_schema_is_current_and_accepts_the_shipped_configs():
     for config in REPOSITORY.glob("config/*.yaml"):
         validator.validate(json.loads(json.dumps(read_yaml(config))))
     assert not validator.is_valid({"studies": {"a": {"sample": {}}}})
+
+
+@pytest.mark.parametrize(
+    "example",
+    re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/workflow.md").read_text(), re.S),
+    ids=lambda text: text.split()[1],
+)
+def test_the_examples_of_the_manual_are_valid(here, example):
+    for folder in ("slices", "measurements"):
+        (here / "config" / folder).mkdir()
+    for number in range(3):
+        iio.imwrite(here / f"config/slices/{number}.png", np.uint8(255 * np.eye(8, k=number)))
+        (here / f"config/measurements/{number}.csv").write_text("eps_xx,sig_xx\n0.01,5\n")
+    shutil.copy(Path(__file__).parent / "version1/paths.h5", here / "config/dataset.h5")
+    (here / CONFIG).write_text(example)
+    assert any(task.stage == "gather" for task in Plan(CONFIG).pending)

@@ -26,3 +26,6 @@ def test_the_default_config_ends_in_models_that_beat_their_baselines(project):
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.{6})', page)
     )
+
+    (example,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/data.md").read_text(), re.S)
+    assert project.run("python", "-c", f"{example}print(len(stresses))") == "40\n"

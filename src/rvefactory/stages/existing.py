@@ -45,7 +45,7 @@ def write_measured(stored: h5py.File, data: MeasuredPaths) -> None:
     splits = measured_splits(data)
     stiffness = fit_stiffness([walk for _, walk in splits["train"]])
     driven = stiffness.diagonal() > 0
-    compliance = np.linalg.pinv(stiffness).diagonal()[:3][driven[:3]]
+    compliance = np.linalg.pinv(stiffness * np.outer(driven, driven)).diagonal()[:3][driven[:3]]
     shared = {
         "stiffness": stiffness,
         "young_mean": np.mean(1 / compliance) if compliance.size else 2.6 * stiffness.max(),
@@ -72,4 +72,4 @@ def fit_stiffness(walks: list[Response]) -> np.ndarray:
     strain = np.concatenate(strains)
     fitted = np.linalg.lstsq(strain, np.concatenate(stresses), rcond=1e-6)[0].T
     driven = np.abs(strain).max(axis=0) > 0
-    return np.outer(driven, driven) * (fitted + fitted.T) / 2
+    return np.where(np.outer(driven, driven), (fitted + fitted.T) / 2, fitted)

@@ -37,6 +37,11 @@ class PathSet:
     """The resolved cell settings; empty for imported paths."""
 
     @property
+    def loaded(self) -> list[Response]:
+        """The walks that carry stress. One that failed at once has no rows."""
+        return [walk for walk in self.walks if walk.stress.any()]
+
+    @property
     def driven(self) -> tuple[int, ...]:
         """The strain components that are not zero throughout."""
         peak = np.abs(np.concatenate([walk.strain for walk in self.walks])).max(axis=0, initial=0)
