@@ -32,9 +32,10 @@ def _data(variants: list[Variant[PathSet]]) -> Section:
     items: list[Plot | Table | str] = [plots.loading(variants[-1].splits["train"])]
     # Variants that differ only in a model's settings share their cell.
     cells = {
-        _label({k: v for k, v in variant.sweep.items() if not k.startswith("models.")}): data
-        for variant in variants
-        if any(walk.plastic_work.any() for walk in (data := variant.splits["train"]).loaded[:20])
+        _label({k: v for k, v in each.sweep.items() if not k.startswith("models.")}): data
+        for each in variants
+        for data in [each.splits["train"]]
+        if any(walk.plastic_work.any() for walk in data.loaded[:20])
     }
     if named := list(cells.items()):
         items.append(plots.dissipation(named if len(named) <= 4 else [named[0], named[-1]]))

@@ -11,7 +11,7 @@ from rvefactory.errors import InputError
 from rvefactory.results import Response
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths import safety
-from rvefactory.surrogates.paths.facts import elastic_matrix, loaded_walks
+from rvefactory.surrogates.paths.facts import elastic_matrix
 from rvefactory.surrogates.paths.metrics import summarise
 from rvefactory.surrogates.paths.network import BLOCK, Ensemble
 from rvefactory.surrogates.paths.paper import PlasticI
@@ -30,7 +30,7 @@ def evaluate(
     """
     network = model.network
     assert isinstance(network, Ensemble)
-    loaded = {name: loaded_walks(split) for name, split in splits.items() if name != "refined"}
+    loaded = {name: split.loaded for name, split in splits.items() if name != "refined"}
     if not (test := loaded.get("test")):
         raise InputError("A model is evaluated on test walks, and this data set has none.")
     elastic = elastic_matrix(model.facts["stiffness"])

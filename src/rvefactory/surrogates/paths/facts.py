@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from rvefactory.errors import InputError
-from rvefactory.results import Response
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths.walks import StrainHistory, increments
 
@@ -17,11 +16,6 @@ MANDEL = np.array([1, 1, 1, 2**0.5, 2**0.5, 2**0.5])
 """Scales a tensor's six components so that their length is its norm."""
 TRACE = np.array([1.0, 1, 1, 0, 0, 0])
 DEVIATOR = np.eye(6) - np.outer(TRACE, TRACE) / 3
-
-
-def loaded_walks(data: PathSet) -> list[Response]:
-    """The walks that carry stress. One that failed at once has no rows."""
-    return [walk for walk in data.walks if walk.stress.any()]
 
 
 def elastic_matrix(stiffness: Any) -> np.ndarray:
@@ -40,7 +34,7 @@ def extent(path: StrainHistory) -> dict[str, np.ndarray]:
 
 
 def describe(data: PathSet) -> Facts:
-    walks = loaded_walks(data)
+    walks = data.loaded
     if len(walks) < 2:
         raise InputError(
             f"Training needs at least 2 walks that carry stress, and the data set has {len(walks)}."

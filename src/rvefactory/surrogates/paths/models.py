@@ -9,7 +9,7 @@ import torch
 from rvefactory.config.models_paths import PaperNetwork, PathModelSettings, Recurrent
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths import paper
-from rvefactory.surrogates.paths.facts import Facts, describe, loaded_walks
+from rvefactory.surrogates.paths.facts import Facts, describe
 from rvefactory.surrogates.paths.hyperelastic import Energy
 from rvefactory.surrogates.paths.least_squares import fit_least_squares
 from rvefactory.surrogates.paths.network import Ensemble, PathNetwork
@@ -38,7 +38,7 @@ def build(settings: PathModelSettings, facts: Facts) -> Ensemble:
 
 
 def train(settings: PathModelSettings, data: PathSet, run: Run) -> Surrogate:
-    facts, walks = describe(data), loaded_walks(data)
+    facts, walks = describe(data), data.loaded
     network = build(settings, facts)
     members: list[Any] = network.members
     if isinstance(settings, PaperNetwork):
