@@ -58,6 +58,12 @@ def test_a_leading_zero_row_takes_no_time(save):
     assert read_path(save("sig_xx\n5\n6")).time.tolist() == [1, 2]
 
 
+def test_a_large_strain_passes_with_its_unit(save):
+    assert (
+        read_path(save("eps_xx (mm/mm),eps_yy (%)\n1.5,150\n")).strain[0, :2].tolist() == [1.5] * 2
+    )
+
+
 def test_stress_control(save):
     path = read_path(save("eps_xx,sig_yy,sig_zz\n0.01,0,-2\n"))
     np.testing.assert_array_equal(path.stress, [[np.nan, 0, -2, np.nan, np.nan, np.nan]])

@@ -11,7 +11,7 @@ import numpy as np
 
 from rvefactory.components import NAMES
 from rvefactory.config.base import choices
-from rvefactory.config.loading import MAX_ROWS
+from rvefactory.config.loading import MAX_ROWS, MAX_STRAIN
 from rvefactory.errors import InputError
 
 GRADIENT = tuple(f"F_{row}{column}" for row in "xyz" for column in "xyz")
@@ -204,6 +204,13 @@ def _numbers(table: Table, name: str, cells: list[str], unit: str) -> np.ndarray
     wrong = ~np.isfinite(values)
     cell = cells[wrong.argmax()]
     table.refuse(wrong, f"{name} is {f'{cell!r:.60}' if cell else 'empty'}, not a finite number")
+    if name in STRAINS and not unit and scale == 1:
+        large = np.abs(values) >= MAX_STRAIN
+        table.refuse(
+            large,
+            f"a strain of {values[large.argmax()]:g} looks like a percentage. If it is one, head "
+            f"its column {name} (%); if it is not, {name} (mm/mm)",
+        )
     return scale * values
 
 

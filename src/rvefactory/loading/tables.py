@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rvefactory.components import AXES, NAMES
-from rvefactory.config.loading import MAX_STRAIN
 from rvefactory.errors import InputError
 from rvefactory.loading.columns import GRADIENT, STRAINS, STRESSES, Table, read_table
 from rvefactory.loading.path import LoadPath, from_rest, log_stretch
@@ -103,12 +102,6 @@ def _deformation(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
         cause = "det F is not positive (an undeformed F has ones on its diagonal)"
         table.refuse(np.linalg.det(gradient) <= 0, cause)
         return log_stretch(gradient), gradient
-    largest = np.abs(given).max(axis=1)
-    table.refuse(
-        largest >= MAX_STRAIN,
-        f"a strain of {largest[np.argmax(largest >= MAX_STRAIN)]:g} looks like a percentage. "
-        "If it is one, write (%) after the column's name; if not, give F_xx ... columns",
-    )
     given[:, 3:6] += given[:, 6:] / 2
     return given[:, :6].copy(), None
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rvefactory.config.microstructure import MAX_PARTICLES, Ellipses, Fibres, Irregular, Particles
+from rvefactory.config.generators import MAX_PARTICLES, Ellipses, Fibres, Irregular, Particles
 from rvefactory.errors import InputError
 from rvefactory.microstructure.packing import push_apart
 

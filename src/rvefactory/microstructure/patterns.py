@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rvefactory.config.microstructure import GaussianField, Laminate, Voronoi
+from rvefactory.config.generators import GaussianField, Laminate, Voronoi
 
 
 def gaussian_field(settings: GaussianField, rng: np.random.Generator) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rvefactory.config import generators
 from rvefactory.config import microstructure as config
 from rvefactory.errors import InputError
 from rvefactory.microstructure import collections, particles, patterns, readers, segmentation
@@ -22,7 +23,7 @@ def build(
 ) -> Voxels:
     """One sample. Crops of any split but "train" come from the part that training never sees."""
     match settings:
-        case config.Mix():
+        case generators.Mix():
             chosen = build(settings.mix[rng.integers(len(settings.mix))], rng)
             return _sized(chosen.labels, settings.spacing or chosen.spacing)
         case config.Folder() | config.Slices():
@@ -34,15 +35,15 @@ def build(
             return _from_file(collections.window(settings, rng, split).source)
         case config.File():
             return _from_file(settings)
-        case config.Block():
+        case generators.Block():
             labels = np.zeros(settings.shape, np.uint8)
-        case config.Particles():
+        case generators.Particles():
             labels = particles.scatter(settings, rng)
-        case config.GaussianField():
+        case generators.GaussianField():
             labels = patterns.gaussian_field(settings, rng)
-        case config.Voronoi():
+        case generators.Voronoi():
             labels = patterns.voronoi(settings, rng)
-        case config.Laminate():
+        case generators.Laminate():
             labels = patterns.laminate(settings)
     return _sized(labels, settings.spacing)
 
@@ -57,7 +58,7 @@ def _from_file(settings: config.File) -> Voxels:
         values = np.moveaxis(values, axis, 0)[index]
         spacing = spacing[:axis] + spacing[axis + 1 :]
     readers.check_size(
-        settings.file, values.shape, config.MAX_VOXELS * settings.coarsen**values.ndim
+        settings.file, values.shape, generators.MAX_VOXELS * settings.coarsen**values.ndim
     )
     labels = segmentation.segment(values, settings.threshold, settings.file)
     spacing = tuple(edge * settings.coarsen for edge in settings.spacing or spacing)
