@@ -1,4 +1,4 @@
-"""config -> plan -> simulate (many MPI jobs) -> gather -> train (GPU) -> evaluate -> report"""
+# config -> plan -> simulate (many MPI jobs) -> gather -> train (GPU) -> evaluate -> report
 
 
 include: "workflow/rules/plan.smk"

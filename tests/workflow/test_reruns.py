@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import h5py
 import imageio.v3 as iio
@@ -204,6 +205,15 @@ def test_trace_reaches_the_chunks_and_notices_a_changed_one(moved):
         stored["series/stress"][0, 0] += 1
     output = moved.rvefactory("trace", "results/walks/metrics.json", fails=True)
     assert f"{chunk['file']} has changed" in output
+
+
+def test_a_lost_model_is_made_again_with_what_followed_from_it(moved):
+    shutil.copy(moved / "results/walks/models/two/weights.safetensors", moved / "copy")
+    assert moved.rvefactory("trace", "copy").startswith("train walks two: ")
+    (moved / "results/walks/models/one/weights.safetensors").unlink()
+    assert moved.jobs(*WITHOUT_REPORT) == ["evaluate walks one", "metrics walks", "train walks one"]
+    moved.rvefactory("trace", "results/walks/metrics.json")
+    assert moved.jobs("-n") == ["report"]
 
 
 def test_a_sample_is_simulated_again_with_its_fields(finished, tmp_path):

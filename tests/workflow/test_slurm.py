@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -48,6 +49,16 @@ def site(project, cluster):
 def set_site(project, **settings):
     file = project / "slurm/site.yaml"
     file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | settings))
+
+
+@contextmanager
+def queue_held(cluster):
+    """Running jobs go on, and no other starts."""
+    cluster.ask("scontrol", "update", "PartitionName=cpu", "State=DOWN")
+    try:
+        yield
+    finally:
+        cluster.ask("scontrol", "update", "PartitionName=cpu", "State=UP")
 
 
 def details(cluster, job):
@@ -123,14 +134,11 @@ def test_queued_jobs_keep_their_frozen_task_or_refuse(site, cluster):
     by_file = walks(loading={"file": "path.csv"}, samples={})
     site.write(study=pores(), by_file=by_file, by_code=walks())
     site.own_source()
-    cluster.ask("scontrol", "update", "PartitionName=cpu", "State=DOWN")
-    driver = site.start(*SNAKEMAKE, "--retries", "0", *WITHOUT_REPORT)
-    try:
+    with queue_held(cluster):
+        driver = site.start(*SNAKEMAKE, "--retries", "0", *WITHOUT_REPORT)
         wait_until(lambda: len(cluster.ask("squeue", "-h")) == 3)
         site.replace("config/config.yaml", "young: 16", "young: 99")
         (site / "config/path.csv").write_text("eps_xx\n0.02\n")
-    finally:
-        cluster.ask("scontrol", "update", "PartitionName=cpu", "State=UP")
     output = driver.communicate(timeout=300)[0]
     assert "simulate by_file train: an input file changed after this job was planned" in output
     assert not (site / "results/by_file/dataset.h5").exists()
@@ -175,9 +183,10 @@ def test_lost_jobs_and_a_lost_driver_lose_no_flushed_work(site, cluster, tmp_pat
         driver = site.start(*SNAKEMAKE, *WITHOUT_REPORT, stdout=log)
     try:
         first = cancelled, late = list(hold_both())
-        cluster.ask("scancel", cancelled)
-        cluster.ask("scontrol", "update", f"JobId={late}", "EndTime=now")
-        wait_until(lambda: not set(first) & set(cluster.ask("squeue", "-h", "-o", "%i")))
+        with queue_held(cluster):
+            cluster.ask("scancel", cancelled)
+            cluster.ask("scontrol", "update", f"JobId={late}", "EndTime=now")
+            wait_until(lambda: len(cluster.ask("squeue", "-h", "-t", "pending")) == 2, 200)
         retries = hold_both()
     finally:
         driver.kill()
@@ -190,16 +199,13 @@ def test_lost_jobs_and_a_lost_driver_lose_no_flushed_work(site, cluster, tmp_pat
     # Both retries outlive their driver. While the next driver's jobs wait, one of them is killed
     # and the other finishes.
     flushed = len(site.chunks("parts/*.h5"))
-    cluster.ask("scontrol", "update", "PartitionName=cpu", "State=DOWN")
-    try:
+    with queue_held(cluster):
         driver = site.start(*SNAKEMAKE, *WITHOUT_REPORT)
         wait_until(lambda: len(cluster.ask("squeue", "-h", "-t", "pending")) == 2)
         killed, orphan = retries.values()
         killed.kill()
         orphan.resume()
         wait_until(site.chunks)
-    finally:
-        cluster.ask("scontrol", "update", "PartitionName=cpu", "State=UP")
     output = driver.communicate(timeout=300)[0]
     assert driver.returncode == 0, output
     solved = [read_provenance(chunk)["solved"] for chunk in site.chunks()]

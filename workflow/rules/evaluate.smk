@@ -26,8 +26,8 @@ rule metrics:
         "results/store/metrics/{key}/provenance.json",
     log:
         "results/store/metrics/{key}/metrics.log",
-    localrule: True
     retries: 0
+    localrule: True
     params:
         command=driver.job("metrics", on_node=False),
         label=driver.label("metrics"),

@@ -6,8 +6,8 @@ rule gather:
         "results/store/gather/{key}/provenance.json",
     log:
         "results/store/gather/{key}/gather.log",
-    localrule: True
     retries: 0
+    localrule: True
     params:
         command=driver.job("gather", on_node=False),
         label=driver.label("gather"),

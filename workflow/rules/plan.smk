@@ -26,3 +26,10 @@ onstart:
 
 onerror:
     or_exit(driver.publish)
+
+
+rule again:
+    """Comes before each stored result that is damaged, or was made from a damaged one."""
+    output:
+        temp(touch("results/store/runs/{run}/again")),
+    localrule: True

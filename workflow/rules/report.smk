@@ -6,8 +6,8 @@ rule report:
         "results/store/report/{key}/provenance.json",
     log:
         "results/store/report/{key}/report.log",
-    localrule: True
     retries: 0
+    localrule: True
     params:
         command=driver.job("report", on_node=False),
         label=driver.label("report"),
@@ -23,8 +23,8 @@ rule publish:
         ancient(driver.published_inputs),
     output:
         temp(touch("results/store/runs/{run}/published/{name}")),
-    localrule: True
     retries: 0
+    localrule: True
     params:
         command=lambda wildcards: driver.command(["publish", *wildcards], Request(), False),
     message:

@@ -22,8 +22,8 @@ rule gpu_environment:
     """Build envs/cuda.yaml here, where there is a network."""
     output:
         touch("results/store/runs/{run}/gpu-environment"),
-    localrule: True
     retries: 0
+    localrule: True
     params:
         command=lambda wildcards: driver.gpu_environment_command(),
     shell:

@@ -20,7 +20,7 @@ from rvefactory.config.resources import Site
 from rvefactory.errors import InputError, UserError
 from rvefactory.plan import links
 from rvefactory.plan.tasks import Request, Task, read_task, task_file, write_task
-from rvefactory.store.files import RECORD, RUNS, STORE, is_complete, write_json
+from rvefactory.store.files import RECORD, RUNS, STORE, write_json
 from rvefactory.store.provenance import git_state
 
 if TYPE_CHECKING:
@@ -72,8 +72,6 @@ class Driver:
         config = Path(given.configfiles[0]) if given.configfiles else DEFAULT_CONFIG
         plan = Plan(config, self.site.ranks if self.site else self.cores)
         for task in plan.pending:
-            if Path(task.output).exists() and not is_complete(task.folder):
-                Path(task.output).unlink()  # a file that it vouches for is lost or truncated
             task.request = self.granted(task.request)
         return plan
 
@@ -134,7 +132,11 @@ class Driver:
     def inputs(self, stage: str) -> Callable[[Any], list[str]]:
         def inputs(wildcards: Any) -> list[str]:
             task = self.task(stage, *wildcards)
-            return task.inputs + ([] if task.done else self.environment(task.request))
+            if task.done:
+                return task.inputs
+            # Snakemake takes an existing record for a result, unless a new input comes before it.
+            again = [str(self.folder / "again")] if self.plan and Path(task.output).exists() else []
+            return task.inputs + again + self.environment(task.request)
 
         return inputs
 

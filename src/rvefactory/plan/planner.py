@@ -17,7 +17,7 @@ from rvefactory.plan.chunking import Demand, simulation_tasks
 from rvefactory.plan.existing import resolve_data
 from rvefactory.plan.splits import Split, splits_of
 from rvefactory.plan.tasks import Request, Task
-from rvefactory.store.files import RECORD, STORE, is_complete
+from rvefactory.store.files import RECORD, STORE, is_complete, read_json
 
 MAX_TOTAL_SAMPLES = 5_000_000
 """In one config, over all its variants."""
@@ -105,8 +105,18 @@ class Plan:
         input_keys = input_keys or [Path(file).parent.name for file in inputs]
         task = self._keyed(stage, work, study, part, settings, input_keys)
         task.inputs = list(dict.fromkeys(inputs))
-        task.done = is_complete(task.folder)
+        task.done = is_complete(task.folder) and self._sources_stand(task)
         return self.tasks.setdefault(task.output, task)
+
+    def _sources_stand(self, task: Task) -> bool:
+        """When a lost result is made again, so is whatever was made from the lost one."""
+        recorded = read_json(Path(task.output))["inputs"]
+        sources = [(self.tasks.get(str(STORE / name)), hash) for name, hash in recorded.items()]
+        return all(
+            source.done and keys.file_hash(Path(source.output)) == hash
+            for source, hash in sources
+            if source
+        )
 
     def _add_variant(self, variant: Variant) -> dict[str, Any]:
         """Returns what the report needs to find its results."""

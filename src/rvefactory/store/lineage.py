@@ -8,7 +8,7 @@ from typing import Any
 from rvefactory.config.keys import file_hash
 from rvefactory.errors import InputError
 from rvefactory.store.chunks import read_provenance
-from rvefactory.store.files import RECORD, read_json
+from rvefactory.store.files import RECORD, STORE, read_json
 
 
 @dataclass
@@ -39,15 +39,22 @@ def lineage(result: Path) -> list[Step]:
     if not result.exists():
         raise InputError(f"{result} does not exist")
     result = result.resolve()
-    record = (result if result.is_dir() else result.parent) / RECORD
-    if record.exists() and (
-        result.is_dir() or result.name in (RECORD, *_read(record).get("outputs", ()))
-    ):
-        return list(walk(record, set()))
     if result.suffix == ".h5" and _read(result).get("stage") == "simulate":
         return list(walk(result, set()))
+    if result.is_dir() and (result / "model.json").exists():
+        result /= "model.json"
+    beside = (result if result.is_dir() else result.parent) / RECORD
+    record = _read(beside)
+    described = result.is_dir() or result.name in (RECORD, *record.get("outputs", ()))
+    if record and described and (beside.parent.name == record["key"] or "inputs" not in record):
+        return list(walk(beside, set()))
+    for original in STORE.resolve().glob(f"*/*/{RECORD}") if result.is_file() else ():
+        written = _read(original).get("outputs", {}).values()
+        if any(each["sha256"] == file_hash(result) for each in written):
+            return list(walk(original, set()))
     raise InputError(
-        f"{result} is no stored result. Name a file under results/STUDY/, such as metrics.json"
+        f"{result} is neither a stored result nor a copy of one in {STORE}. "
+        "Name a file under results/STUDY/, such as metrics.json"
     )
 
 
