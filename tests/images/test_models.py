@@ -34,7 +34,7 @@ PAPER = PaperCNN(type="paper_cnn", epochs=25, learning_rate=2e-3)
 @pytest.fixture(scope="module")
 def splits():
     seeds = {"train": range(120), "test": range(200, 230), "irregular": range(300, 310)}
-    shapes = {name: PORES for name in seeds} | {"irregular": PORES | {"generator": "irregular"}}
+    shapes = dict.fromkeys(seeds, PORES) | {"irregular": PORES | {"generator": "irregular"}}
     return {name: image_set([generated(i, shapes[name]) for i in seeds[name]]) for name in seeds}
 
 
@@ -186,6 +186,13 @@ def test_training_is_seeded_and_skips_failed_and_slack_images(splits, tmp_path):
         )
     with pytest.raises(InputError, match="carry load"):
         surrogates.train(OURS, replace(data, stiffness=0 * stiffness), tmp_path, "cpu")
+
+
+def test_a_material_that_the_image_does_not_show_is_refused(tmp_path):
+    phases = {0: ROCK | {"young": {"mean": 16, "kappa": 1.5}}}
+    data = image_set([generated(seed, {"shape": [12, 12]}, phases) for seed in range(3)])
+    with pytest.raises(InputError, match="varies within a phase"):
+        surrogates.train(OURS, data, tmp_path, "cpu")
 
 
 def test_validation_keeps_neighbours_together(splits):

@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 
 from rvefactory.compiling import compiled
 
-_PANEL = 32
+_PANEL, _STRIP = 32, 96
 _FREE_MOTION = 1e-12
 """A pivot below this share of its unknown's own stiffness belongs to a motion without strain."""
 
@@ -84,10 +84,19 @@ def _eliminate(front: np.ndarray, floor: np.ndarray) -> None:
             scale = 1 / np.sqrt(row[0]) if row[0] > floor[i] else 0.0
             for j in range(len(row)):
                 row[j] *= scale
-        panel = front[start:stop, stop:].copy()
-        product = panel.T @ panel
+        if stop < len(floor):
+            _subtract(front, start, stop, len(floor))
+    _subtract(front, 0, len(floor), len(front))
+
+
+@_helper
+def _subtract(front: np.ndarray, start: int, stop: int, last: int) -> None:
+    """Take the factor's rows start:stop out of the rows stop:last, by matrix products."""
+    columns = front[start:stop, stop:].T.copy()
+    for first in range(0, last - stop, _STRIP):  # strips leave out most of the lower triangle
+        product = columns[first : min(first + _STRIP, last - stop)] @ columns[first:].T
         for i in range(len(product)):
-            row, change = front[stop + i, stop + i :], product[i, i:]
+            row, change = front[stop + first + i, stop + first + i :], product[i, i:]
             for j in range(len(row)):
                 row[j] -= change[j]
 

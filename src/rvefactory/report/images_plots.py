@@ -31,10 +31,12 @@ def _panels(count: int, width: float = 3.7) -> tuple[Figure, list[Axes]]:
 def _show(axes: Axes, split: ImageSet, row: int) -> None:
     """As in the paper, the stiffest phase is yellow and a pore purple. y runs downwards."""
     labels = split.labels[row]
+    if split.shapes is not None:
+        labels = labels[*map(slice, split.shapes[row])]
     plane = labels if labels.ndim == 2 else labels[..., labels.shape[2] // 2]
     order = np.argsort(np.argsort(np.trace(split.phases, axis1=1, axis2=2), kind="stable"))
     extent = (0, plane.shape[0], plane.shape[1], 0)
-    axes.imshow(order[plane].T, vmin=0, vmax=max(order.max(), 1), extent=extent)
+    axes.imshow(order[plane].T, vmin=0, vmax=max(len(order) - 1, 1), extent=extent)
     axes.set_axis_off()
 
 
@@ -50,7 +52,7 @@ def gallery(split: ImageSet, titles: dict[int, str]) -> Figure:
 
 def solution(split: ImageSet, example: dict[str, np.ndarray]) -> Figure:
     figure, (image, supports, tree, stress) = _panels(4)
-    width, height = split.labels.shape[1:]
+    width, height = example["stress"].shape[:2]
     for axes, title in ((image, "Microstructure"), (supports, f"Supports: {split.boundary}")):
         _show(axes, split, 0)
         axes.set_title(title)
@@ -64,7 +66,7 @@ def solution(split: ImageSet, example: dict[str, np.ndarray]) -> Figure:
     squares = example["corner"][:, None] + example["size"][:, None, None] * corners
     tree.add_collection(PolyCollection(list(squares), facecolor="w", edgecolor="k", linewidth=0.2))
     tree.set(xlim=(0, width), ylim=(height, 0), aspect=1, title=f"{len(squares):,} elements")
-    solid = split.phases.any(axis=(1, 2))[split.labels[0]]
+    solid = split.phases.any(axis=(1, 2))[split.labels[0, :width, :height]]
     field = np.where(solid, _STRAIN * example["stress"][..., 0], np.nan)
     figure.colorbar(stress.imshow(field.T, cmap="turbo"), shrink=0.7)
     stress.set_title("Stress xx")

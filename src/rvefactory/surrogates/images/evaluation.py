@@ -22,7 +22,7 @@ def evaluate(
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Metrics go by split, estimate and quantity; predictions by `split/estimate/quantity`."""
     metrics: dict[str, Any] = {"splits": {}}
-    predictions = {}
+    predictions: dict[str, np.ndarray] = {}
     for split, data in splits.items():
         if split == "buffer" or not np.isfinite(data.stiffness).any():
             continue
@@ -76,12 +76,10 @@ def _errors(
     error = np.linalg.norm(estimate.reshape(exact.shape) - exact, axis=1)
     bearing = truth["young"] > LOAD_BEARING * modulus
     counted = np.isfinite(error) & (bearing | (quantity != "poisson"))
-    variance = exact[counted].var(axis=0).sum() if counted.any() else 0
-    square = np.mean(error[counted] ** 2) if counted.any() else None
-    errors = {
-        "r2": 1 - square / variance if variance > 0 else None,
-        "rms": None if square is None else np.sqrt(square),
-    }
+    errors: dict[str, float | None] = {"r2": None, "rms": None}
+    if counted.any():
+        square, variance = np.mean(error[counted] ** 2), exact[counted].var(axis=0).sum()
+        errors = {"r2": 1 - square / variance if variance > 0 else None, "rms": np.sqrt(square)}
     if quantity != "poisson":  # which may be near zero
         percent = 100 * error[bearing] / np.linalg.norm(exact[bearing], axis=1)
         errors["mean_percent"] = percent.mean() if percent.size else None

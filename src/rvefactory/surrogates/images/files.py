@@ -70,7 +70,7 @@ def _read(source: File, index_of: dict[int, int], known: list[int]) -> Voxels:
     for grey, index in index_of.items():
         where = voxels.labels == grey
         np.putmask(indices, where, index)
-        found += np.count_nonzero(where)
+        found += int(np.count_nonzero(where))
     if found < indices.size and known[-1] != _REST:
         values = np.array2string(np.unique(voxels.labels), threshold=12, separator=", ")
         raise InputError(

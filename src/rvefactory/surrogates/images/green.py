@@ -84,7 +84,7 @@ def _bases(count: int, periodic: bool) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 def _projector(waves: list[np.ndarray], cell_size: np.ndarray, root: np.ndarray) -> np.ndarray:
-    """(m, m, wave vectors, 1): B B^+, where B maps a displacement mode to its strain.
+    """(m, m, wave vectors, 1): B (B' B)^-1 B', where B maps a displacement mode to its strain.
 
     Derivatives are those at the centre of a multilinear element (Willot's scheme).
     """
@@ -96,4 +96,6 @@ def _projector(waves: list[np.ndarray], cell_size: np.ndarray, root: np.ndarray)
         sign = 1 if i == j else -1
         strain[:, row, i], strain[:, row, j] = sign * derivative[:, j], sign * derivative[:, i]
     strain = root @ strain
-    return np.moveaxis(strain @ np.linalg.pinv(strain), 0, -1)[..., None]
+    normal = strain.mT @ strain
+    normal[~derivative.any(axis=1)] = np.eye(len(waves))  # these modes strain nothing
+    return np.moveaxis(strain @ np.linalg.solve(normal, strain.mT), 0, -1)[..., None]

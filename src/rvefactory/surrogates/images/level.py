@@ -10,6 +10,7 @@ image's Reuss and Voigt bounds. Fields are (load, component, image, cell), in th
 `Medium`.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ class Level(nn.Module):
             for axis in reversed(range(len(self.grid))):  # each moves the last axis to the front
                 average = self.get_buffer(f"average_{axis}")
                 field = average @ field.reshape(-1, average.shape[1]).T
-            fractions.append(field.reshape(np.prod(self.grid), -1).T)
+            fractions.append(field.reshape(math.prod(self.grid), -1).T)
         return torch.stack(fractions, dim=1)
 
     def forward(self, fractions: Tensor) -> Estimate:

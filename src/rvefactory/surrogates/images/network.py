@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from rvefactory.config.models_images import StiffnessNetwork
+from rvefactory.errors import InputError
 from rvefactory.surrogates.images.data import Examples
 from rvefactory.surrogates.images.level import Estimate, Level
 from rvefactory.surrogates.images.medium import Medium
@@ -122,6 +123,7 @@ def train(
         torch.cat([level.coarsen(batch) for batch in examples.batches(run.device)])
         for level in (network.coarse, network.fine)
     )
+    _require_within_bounds(network.medium, coarse[training].mean(dim=2), targets[training])
     first = train_level("coarse", 4 * settings.epochs, lambda rows: network.quick(coarse[rows]))
     with torch.no_grad():
         quick = torch.cat([network.quick(batch) for batch in coarse.split(settings.batch_size)])
@@ -133,6 +135,18 @@ def train(
     limit = _smooth_up_to(thin_features[rows.cpu().numpy()], errors > settings.tolerance)
     network.smooth_up_to.fill_(limit)
     return {"coarse": asdict(first), "fine": asdict(second)}
+
+
+def _require_within_bounds(medium: Medium, fractions: Tensor, targets: Tensor) -> None:
+    reuss, voigt = medium.bounds(fractions)
+    targets = targets / medium.unit
+    margins = torch.linalg.eigvalsh(torch.stack([targets - reuss, voigt - targets]))
+    if (margins.amin(dim=(0, 2)) < -0.01 * voigt.amax(dim=(1, 2)) - 1e-6).any():
+        raise InputError(
+            "a model of type stiffness sees only each voxel's phase, and some training images lie "
+            "outside the bounds that their phases set. The material varies within a phase (a "
+            "random field, or grains that share a phase): give each material a phase of its own"
+        )
 
 
 def _smooth_up_to(thin_features: np.ndarray, is_outlier: np.ndarray) -> float:

@@ -37,7 +37,7 @@ class PaperNetworks(nn.Module):
         self.register_buffer("grey", 1 - moduli / moduli.max(), persistent=False)
 
     def standardised(self, name: str, labels: Tensor) -> Tensor:
-        return self.networks[name](self.grey[labels.int()][:, None])[:, 0]
+        return self.networks[name](self.grey[labels.long()][:, None])[:, 0]
 
     def forward(self, labels: Tensor) -> Tensor:
         columns = [

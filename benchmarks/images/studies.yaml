@@ -1,0 +1,27 @@
+# The default image model away from the paper's plates: real rock, and three dimensions.
+studies:
+  rock:
+    cell:
+      microstructure:
+        file: ../../../shared/reference/rock/berea_slice200.png
+        crops: [96, 96]
+        test_share: 0.35
+      phases:
+        0: {law: elastic, young: 16, poisson: 0.22}
+        255: void
+      boundary: confined
+      solver: quadtree
+    samples: {train: 300, test: 100}
+    models:
+      ours: {type: stiffness}
+      deeper: {type: stiffness, layers: 18, epochs: 2}
+
+  spheres:
+    cell:
+      microstructure: {generator: spheres, shape: [24, 24, 24], fraction: [0.03, 0.3], radius: [3, 6]}
+      phases:
+        0: {law: elastic, young: 16, poisson: 0.22}
+        1: void
+    samples: {train: 100, test: 30}
+    models:
+      ours: {type: stiffness}
