@@ -36,8 +36,9 @@ def hard(size: int = 40) -> None:
         default, tight = (
             api.simulate(each, path) for each in (cell, cases.with_tolerance(cell, 1e-6))
         )
+        error = cases.error([default.stress], [tight.stress])
         print(
-            f"{name}, {len(cell.labels)}^3: error {cases.error([default.stress], [tight.stress]):.0e}, "
+            f"{name}, {len(cell.labels)}^3: error {error:.0e}, "
             f"{default.iterations / len(path.time):.0f} iterations an increment"
         )
 

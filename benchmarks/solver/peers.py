@@ -16,7 +16,7 @@ from rvefactory.config.cell import TOLERANCE
 from rvefactory.fem import CellSolver
 from rvefactory.loading import LoadPath
 
-LADDER = (1e-3, 3e-4, 1e-4, 3e-5, TOLERANCE, 3e-6, 1e-6, 3e-7)
+LADDER = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, TOLERANCE, 3e-6, 1e-6, 3e-7)
 CONVERGED = 1e-7
 
 

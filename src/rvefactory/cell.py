@@ -126,7 +126,7 @@ def build_cell(
     labels = voxels.labels
     present = np.unique(labels)
     if "rest" not in settings.phases:
-        microstructure.require_phases(present, settings.phases)
+        microstructure.require_phases(present, [key for key in settings.phases if key != "rest"])
     try:
         settings.check_dimension(labels.ndim)
     except ValueError as error:
@@ -184,7 +184,7 @@ def _material(label: Any, law: Law, labels: np.ndarray, where: np.ndarray, seed:
 def mirrored(cell: Cell) -> Cell:
     """The periodic cell, twice as long on each axis, made of a cell and its mirror images."""
     origin = np.arange(cell.labels.size).reshape(cell.labels.shape)
-    origin = np.pad(origin, [(0, length) for length in origin.shape], mode="symmetric")
+    origin = np.pad(origin, [(0, length) for length in cell.labels.shape], mode="symmetric")
     materials = []
     for place, material in enumerate(cell.materials):
         voxels = np.flatnonzero(cell.material_index.flat[origin] == place)

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numba
 from filelock import FileLock
 from llvmlite import binding
+
+_config: Any = numba.config  # its attributes are made at import
 
 
 def digest(*parts: object) -> str:
@@ -21,8 +24,8 @@ def _folder() -> Path:
     """One for each kind of processor. numba adds a level for each copy of the source."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     root = Path(os.environ.get("RVEFACTORY_CACHE") or home / "rvefactory")
-    processor = numba.config.CPU_NAME or binding.get_host_cpu_name()
-    features = numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+    processor = _config.CPU_NAME or binding.get_host_cpu_name()
+    features = _config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
     return root / "kernels" / f"{processor}-{digest(features, numba.__version__)}"
 
 
@@ -39,7 +42,7 @@ def compiled(signature: str) -> Callable[[Callable], Callable]:
         done = _folder() / digest(function.__qualname__, source, source.stat().st_mtime)
         flags = {"contract", "reassoc", "nsz"}  # all of fast math that leaves NaN alone
         build = numba.njit(signature, cache=True, error_model="numpy", fastmath=flags)
-        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder())
+        before, _config.CACHE_DIR = _config.CACHE_DIR, str(_folder())
         try:
             with FileLock(done.with_suffix(".lock")) if not done.exists() else nullcontext():
                 if not done.exists():
@@ -48,6 +51,6 @@ def compiled(signature: str) -> Callable[[Callable], Callable]:
                     return result
             return build(function)
         finally:
-            numba.config.CACHE_DIR = before
+            _config.CACHE_DIR = before
 
     return decorate

@@ -1,7 +1,6 @@
 """Which solid can carry load. Voxels that share a node are joined, as they are in the mesh."""
 
 import numpy as np
-from scipy import ndimage
 
 
 def drop_islands(solid: np.ndarray, periodic: bool) -> tuple[np.ndarray, int]:
@@ -13,6 +12,8 @@ def drop_islands(solid: np.ndarray, periodic: bool) -> tuple[np.ndarray, int]:
 
 
 def _label(solid: np.ndarray) -> tuple[np.ndarray, int]:
+    from scipy import ndimage  # slow to import, and a cell without voids never needs it
+
     return ndimage.label(solid, structure=np.ones((3,) * solid.ndim))
 
 

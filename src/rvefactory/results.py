@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Stiffness:
         compliance = np.linalg.pinv(self.matrix, rcond=1e-10, hermitian=True)
         carried = np.isclose((self.matrix @ compliance).diagonal(), 1, rtol=0, atol=1e-6)
         moduli = np.divide(1, compliance.diagonal(), out=np.zeros(len(names)), where=carried)
-        constants = apparent_constants(self.matrix, self.plane)
+        constants: dict[str, Any] = apparent_constants(self.matrix, self.plane)
         constants |= {f"young_{axis}": moduli[i] for i, axis in enumerate(axes)}
         for i, j in permutations(range(len(axes)), 2):
             ratio = -compliance[i, j] * moduli[i] if carried[i] and carried[j] else np.nan

@@ -167,3 +167,12 @@ def test_faults_in_a_law_are_named(soil, old, new, message):
 def test_the_docs_polycrystal(tmp_path):
     (tmp_path / "cell.yaml").write_text(examples("docs/laws.md", "yaml")[0])
     assert api.stiffness(tmp_path / "cell.yaml").matrix[:3, :3].mean() == pytest.approx(66.7 / 0.48)
+
+
+def test_the_docs_cell_and_script(tmp_path):
+    (tmp_path / "cell.yaml").write_text(examples("docs/cells.md", "yaml")[0])
+    assert api.load_cell(tmp_path / "cell.yaml").porosity == pytest.approx(0.083, abs=0.005)
+    names = {}
+    exec(examples("docs/cells.md", "python")[0], names)
+    assert names["constants"]["young_x"] == pytest.approx(0.75 * 3000 + 0.25 * 70000, rel=1e-6)
+    assert names["response"].dissipation[-1] > 0

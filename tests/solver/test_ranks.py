@@ -26,7 +26,7 @@ from rvefactory.fem import CellSolver
 
 
 def answers(folder):
-    labels, stiff = speckle((7, 5, 4)), ELASTIC | {"young": 1e4 * YOUNG}
+    labels, stiff = speckle((7, 6, 3)), ELASTIC | {"young": 1e4 * YOUNG}
     short, pulled = path(increments=2), uniaxial([0.04], 2)
     cases = {
         "fft": (two_phase(labels, J2 | FIELD, ELASTIC, kinematics="finite"), short),

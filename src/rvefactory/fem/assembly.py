@@ -39,17 +39,17 @@ class Group:
         self.kernel = kernel_for(material.law, element, mode)
         self.material = material.select(slice(*np.searchsorted(material.voxels, grid.voxel_range)))
         self.count = self.material.voxels.size
-        self.points = len(element.points)
         corners = grid.corners(self.material.voxels) * grid.dimension
         self.corners = self._blocks(list(corners.T), np.int32)
 
-        values: list[Scalar] = [1 / self.points]
+        values: list[Scalar] = [1.0]
         self.material.law.map_parameters(lambda _, value: values.append(value))
         self.parameters = self._blocks(values)
         self.parameters[-1:, 0, self.count % LANES or LANES :] = 0  # the lanes that pad
-        self.initial = flatten(self.material.law.initial_state()) if self.kernel.stateful else []
-        self.old = self._blocks(self.initial * self.points)
-        self.new = self._blocks(self.initial * self.points)
+        state = flatten(self.material.law.initial_state()) if self.kernel.stateful else []
+        self.initial = state * len(element.points) + [0.0] * self.kernel.recalled
+        self.old = self._blocks(self.initial)
+        self.new = self._blocks(self.initial)
 
     def _blocks(self, columns: list[Scalar], dtype: type = np.float64) -> np.ndarray:
         blocks = empty_aligned((-(-self.count // LANES), len(columns), LANES), dtype, n=64)
@@ -63,7 +63,7 @@ class Group:
         return blocks
 
     def reset(self) -> None:
-        self.old = self._blocks(self.initial * self.points)
+        self.old = self._blocks(self.initial)
 
 
 class Assembly:
@@ -89,7 +89,7 @@ class Assembly:
         """
         self._uniform[18] = dt
         self._lanes.fill(0)
-        self._lanes[0, VOLUME_RATIO_MIN] = np.inf if self.finite else 0
+        self._lanes[0, VOLUME_RATIO_MIN] = np.inf
         self._force.fill(0)
         if not self.grid.serial:
             self._vectors[1].scatter_forward()
@@ -98,7 +98,7 @@ class Assembly:
         if not self.grid.serial:
             self._vectors[2].scatter_reverse(la.InsertMode.add)
         sums = self._lanes[0, :VOLUME_RATIO_MIN].sum(axis=1)
-        if self.finite and not self._lanes[0, VOLUME_RATIO_MIN].min() > 0:
+        if not self._lanes[0, VOLUME_RATIO_MIN].min() > 0:
             sums[:] = np.nan
         return self.grid.sum(sums) / self.voxels
 
@@ -108,8 +108,6 @@ class Assembly:
 
     def volume_ratio_min(self) -> float:
         """At any point, in the last evaluation."""
-        if not self.finite:
-            return 1.0
         local = float(self._lanes[0, VOLUME_RATIO_MIN].min())
         return local if self.grid.serial else self.grid.comm.allreduce(local, MPI.MIN)
 

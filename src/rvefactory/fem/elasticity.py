@@ -100,7 +100,7 @@ class Elasticity:
             residual = grid.dot(force, descent)
             scale = max(energies[-1], 1e-4 * self.softest)
             # What the latest iterations gained estimates what is left to gain.
-            window = max(2, iteration // 3)
+            window = max(1, iteration // 3)
             gained = energies[-window - 1] - energies[-1] if iteration >= window else np.inf
             if (
                 gained <= self.cell.settings.tolerance / 10 * scale

@@ -1,12 +1,15 @@
 """The bilinear pixel and the trilinear voxel, with two Gauss points along each axis.
 
-Corners and points are numbered like a flattened array of shape (2, ..., 2). Everything here
-works on floats, arrays or symbols alike.
+A field on a voxel is a sum of modes: 1, x, y, xy, ... in coordinates that run from -1 to 1.
+Corners and Gauss points both lie at plus or minus one distance on each axis, so sums and
+differences along the axes lead from either to the modes and back. All three are numbered like a
+flattened array of shape (2, ..., 2); mode 0 is the mean. Entries may be floats, arrays or symbols.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import basix
 import numpy as np
@@ -18,12 +21,31 @@ type Nodal = Sequence[Sequence[Scalar]]
 """A vector field on one voxel, indexed [component][corner]."""
 
 
+def to_modes[T: Scalar](values: Sequence[T]) -> list[T]:
+    """From values at the corners or points. Works on numbers and on tensors."""
+    return [total / len(values) for total in _sums_and_differences(values)]
+
+
+def _sums_and_differences[T: Scalar](values: Sequence[T]) -> list[T]:
+    if len(values) == 1:
+        return list(values)
+    halves = values[: len(values) // 2], values[len(values) // 2 :]
+    pairs = list(zip(*map(_sums_and_differences, halves), strict=True))
+    return [b + a for a, b in pairs] + [b - a for a, b in pairs]
+
+
+def from_modes[T: Scalar](modes: Sequence[T]) -> list[T]:
+    if len(modes) == 1:
+        return list(modes)
+    even, odd = modes[: len(modes) // 2], modes[len(modes) // 2 :]
+    pairs = list(zip(from_modes(even), from_modes(odd), strict=True))
+    return [a - b for a, b in pairs] + [a + b for a, b in pairs]
+
+
 @cache
-def _far_weight() -> float:
-    """The shape function of an edge's far end, at its near Gauss point."""
-    points, _ = basix.make_quadrature(basix.CellType.interval, 2)
-    edge = basix.create_element(basix.ElementFamily.P, basix.CellType.interval, 1)
-    return float(edge.tabulate(0, points).min())
+def _gauss_distance() -> float:
+    points, _ = basix.make_quadrature(basix.CellType.interval, 2)  # on [0, 1]
+    return float(np.ptp(np.asarray(points)))
 
 
 @dataclass(frozen=True)
@@ -40,58 +62,51 @@ class Element:
     def points(self) -> range:
         return range(2**self.dimension)
 
-    def gradients(self, field: Nodal) -> list[Tensor]:
-        """grad u at each point, by sum factorisation."""
-        rows = [[self._slopes(values, axis) for axis in range(len(field))] for values in field]
-        return [
-            Tensor(lambda i, j, q=q: rows[i][j][q] if max(i, j) < len(field) else 0.0)  # type: ignore[misc]
-            for q in self.points
-        ]
+    def gradient(self, field: Nodal) -> list[Tensor]:
+        """The modes of grad u over the Gauss points."""
+        modes = [to_modes(values) for values in field]
 
-    def forces(self, stresses: list[Tensor]) -> Nodal:
-        """The sum over points of P : grad v, for each corner's v: the transpose of `gradients`."""
-        forces = [[0.0 for _ in self.points] for _ in self.edges]
-        for i, row in enumerate(forces):
-            for axis, edge in enumerate(self.edges):
-                bit = self._bit(axis)
-                sums = [
-                    (stresses[q][i, axis] + stresses[q ^ bit][i, axis]) / edge for q in self.points
-                ]
-                for corner, share in enumerate(self._across(sums, axis)):
-                    row[corner] = row[corner] + share if corner & bit else row[corner] - share
-        return forces
+        def of_mode(k: int) -> Tensor:
+            return Tensor(
+                lambda i, j: (
+                    modes[i][k | self._bit(j)] * self._slope(k, j)
+                    if max(i, j) < len(modes)
+                    else 0.0
+                )
+            )
+
+        return [of_mode(k) for k in self.points]
+
+    def forces(self, stress: list[Tensor]) -> Nodal:
+        """The mean of P : grad v for each corner's v, from P's modes: `gradient`, transposed."""
+        modes = [[0.0 for _ in self.points] for _ in self.edges]
+        for i, j, k in product(range(self.dimension), range(self.dimension), self.points):
+            modes[i][k | self._bit(j)] += stress[k][i, j] * (self._slope(k, j) / len(self.points))
+        return [from_modes(row) for row in modes]
 
     def mean(self, values: list[Scalar]) -> list[Scalar]:
         """B-bar: the voxel's mean in place of each point's own value."""
         return [sum(values) / len(values)] * len(values) if self.bbar else values
 
-    def with_mean_trace(self, tensors: list[Tensor]) -> list[Tensor]:
+    def with_mean_trace(self, modes: list[Tensor]) -> list[Tensor]:
+        """B-bar: only the mean keeps its trace."""
+        if not self.bbar:
+            return modes
         count = 2 if self.plane_stress else 3
         unit = Tensor(lambda i, j: float(i == j < count))
-        own = [trace(tensor) / count for tensor in tensors]
-        return [
-            t + (mean - part) * unit
-            for t, part, mean in zip(tensors, own, self.mean(own), strict=True)
-        ]
+        return [modes[0], *(mode - trace(mode) / count * unit for mode in modes[1:])]
+
+    def strain(self, gradient: list[Tensor]) -> list[Tensor]:
+        return self.with_mean_trace([sym(mode) for mode in gradient])
 
     def _bit(self, axis: int) -> int:
         return 1 << (self.dimension - 1 - axis)
 
-    def _slopes(self, values: Sequence[Scalar], axis: int) -> list[Scalar]:
-        bit, edge = self._bit(axis), self.edges[axis]
-        return self._across(
-            [(values[c | bit] - values[c & ~bit]) / edge for c in self.points], axis
-        )
-
-    def _across(self, values: list[Scalar], axis: int) -> list[Scalar]:
-        """From corners to Gauss points along every other axis. The map is its own transpose."""
-        for bit in (self._bit(other) for other in range(self.dimension) if other != axis):
-            rises = [values[c | bit] - values[c & ~bit] for c in self.points]
-            shifts = [_far_weight() * rise for rise in rises]
-            values = [
-                values[c] - shifts[c] if c & bit else values[c] + shifts[c] for c in self.points
-            ]
-        return values
+    def _slope(self, mode: int, axis: int) -> float:
+        """A derivative turns the mode that has the axis's coordinate into `mode`, without."""
+        if mode & self._bit(axis):
+            return 0.0
+        return 2 / self.edges[axis] * _gauss_distance() ** mode.bit_count()
 
 
 @cache
@@ -102,11 +117,7 @@ def unit_stiffnesses(element: Element) -> np.ndarray:
     """
     size = element.dimension * len(element.points)
     units = np.eye(size).reshape(-1, element.dimension, size).transpose(1, 0, 2)
-    strains = element.with_mean_trace(
-        [sym(gradient) for gradient in element.gradients(list(units))]
-    )
-    engineering = [
-        [1, 1, 1, 2, 2, 2] * np.array([np.zeros(size) + part for part in strain.components]).T
-        for strain in strains
-    ]
-    return np.einsum("qia,qjb->abij", engineering, engineering) / len(strains)
+    modes = element.strain(element.gradient(list(units)))
+    strains = np.array([[part + np.zeros(size) for part in mode.components] for mode in modes])
+    strains[:, 3:] *= 2
+    return np.einsum("kai,kbj->abij", strains, strains)

@@ -20,8 +20,9 @@ class Grid:
 
     def __init__(self, shape: tuple[int, ...], periodic: bool, comm: MPI.Comm) -> None:
         self.shape, self.periodic, self.dimension = shape, periodic, len(shape)
-        # Slabs need a plane for each rank. With fewer, every rank solves the whole cell.
-        self.comm = comm if min(shape[:2]) >= comm.size else MPI.COMM_SELF
+        # Slabs, of nodes and of frequencies, need a plane for each rank.
+        # With fewer, every rank solves the whole cell.
+        self.comm = comm if min(shape[0], shape[1] // 2) >= comm.size else MPI.COMM_SELF
         self.node_shape = tuple(length + (not periodic) for length in shape)
         rank, ranks = self.comm.rank, self.comm.size
         self.serial = ranks == 1

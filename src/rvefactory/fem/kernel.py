@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 from itertools import count
 from typing import Literal
 
 from rvefactory.config.phases import blame
 from rvefactory.errors import InputError
 from rvefactory.fem.element import Element
-from rvefactory.fem.kinematics import finite_strain, small_strain
+from rvefactory.fem.kinematics import finite_strain, linear, small_strain
 from rvefactory.fem.simd import compile_tape
 from rvefactory.fem.tape import Tape
 from rvefactory.laws import Law, Motion, State, Tensor, Update, minimum
@@ -34,6 +33,9 @@ class Kernel:
 
     run: Callable[..., None]
     stateful: bool
+    """Does the history hold the law's state, point after point?"""
+    recalled: int
+    """How many more numbers, zero at first, follow it."""
 
 
 _kernels: dict[tuple, Kernel] = {}
@@ -42,14 +44,13 @@ _kernels: dict[tuple, Kernel] = {}
 def kernel_for(law: Law, element: Element, mode: Mode) -> Kernel:
     key = (type(law), repr(law.map_parameters(lambda *_: 0.0)), element, mode)
     if key not in _kernels:
-        stateful = mode == "finite" or (mode == "small" and not law.elastic)
         try:
-            tape = _trace(law, element, mode, stateful)
+            tape, stateful, recalled = _trace(law, element, mode)
         except Exception as error:
             if not isinstance(law.law, LawFile):
                 raise
             raise InputError(f"{law.law.file}: {blame(error, law.law.file)}") from None
-        _kernels[key] = Kernel(compile_tape(tape), stateful)
+        _kernels[key] = Kernel(compile_tape(tape), stateful, recalled)
     return _kernels[key]
 
 
@@ -83,29 +84,31 @@ def _turned(template: State, numbers: Iterator[Scalar], rotation: Tensor) -> Sta
     return tuple(state)
 
 
-def _trace(law: Law, element: Element, mode: Mode, stateful: bool) -> Tape:
+def _trace(law: Law, element: Element, mode: Mode) -> tuple[Tape, bool, int]:
+    stateless = mode == "linear" or (mode == "small" and law.elastic)
     tape, slots = Tape(), count()
 
     def load(array: str, slot: int) -> Scalar:
         return tape.record("load", detail=(array, slot))
 
-    def gradients(array: str, first: int) -> list[Tensor]:
+    def gradient(array: str, first: int) -> list[Tensor]:
         axes = range(element.dimension)
         field = [
-            [
-                tape.record("gather", detail=(array, corner, axis, len(axes)))
-                for corner in element.points
-            ]
+            [tape.record("gather", detail=(array, c, axis, len(axes))) for c in element.points]
             for axis in axes
         ]
-        mean = Tensor(lambda i, j: tape.record("uniform", detail=first + 3 * i + j))
-        return [gradient + mean for gradient in element.gradients(field)]
+        mean, *modes = element.gradient(field)
+        return [
+            mean + Tensor(lambda i, j: tape.record("uniform", detail=first + 3 * i + j)),
+            *modes,
+        ]
+
+    def recall(value: Scalar) -> Scalar:
+        slot = recalled.setdefault(value.place, len(element.points) * size + len(recalled))
+        tape.write("store", value, detail=("new", slot))
+        return load("old", slot)
 
     def respond(point: int, motion: Motion, rotation: Tensor) -> Update:
-        if not stateful:
-            return Update(elasticity(law, element.plane_stress)(motion.increment))
-        template = law.initial_state()
-        size = len(flatten(template))
         old = (load("old", slot) for slot in count(point * size))
         update = law.update(motion, _turned(template, old, rotation))
         if len(new := flatten(update.state)) != size:
@@ -116,26 +119,29 @@ def _trace(law: Law, element: Element, mode: Mode, stateful: bool) -> Tape:
 
     weight = load("parameters", next(slots))
     law = law.map_parameters(lambda *_: load("parameters", next(slots)))
-    before, change = gradients("displacement", 0), gradients("step", 9)
-    if mode == "small" and not stateful:  # without a memory, the whole strain is the increment
-        change = [a + b for a, b in zip(before, change, strict=True)]
-    kinematics = finite_strain if mode == "finite" else small_strain
-    points = kinematics(element, before, change, tape.record("uniform", detail=18), respond)
+    template = () if stateless else law.initial_state()
+    size, recalled = len(flatten(template)), dict[int, int]()
+    change, dt = gradient("step", 9), tape.record("uniform", detail=18)
+    total = [a + b for a, b in zip(gradient("displacement", 0), change, strict=True)]
+    if stateless:
+        stress = elasticity(law, element.plane_stress)
+        voxel = linear(element, change if mode == "linear" else total, stress)
+    elif mode == "small":
+        voxel = small_strain(element, total, change, dt, respond)
+    else:
+        voxel = finite_strain(element, total, change, dt, respond, recall)
 
-    forces = element.forces([point.piola for point in points])
+    forces = element.forces(voxel.piola)
     for corner in element.points:
         tape.write("scatter", *(weight * force[corner] for force in forces), detail=corner)
-    rows = [
-        [*p.kirchhoff.components, p.plastic_work, p.viscous_loss, p.volume_ratio] for p in points
+    means = [
+        *voxel.kirchhoff.components,
+        voxel.plastic_work,
+        voxel.viscous_loss,
+        voxel.volume_ratio,
     ]
-    totals = [
-        load("totals", slot) + weight * sum(column)
-        for slot, column in enumerate(zip(*rows, strict=True))
-    ]
-    if mode == "finite":
-        totals.append(
-            reduce(minimum, [p.volume_ratio for p in points], load("totals", VOLUME_RATIO_MIN))
-        )
-    for slot, total in enumerate(totals):
-        tape.write("store", total, detail=("totals", slot))
-    return tape
+    totals = [load("totals", slot) + weight * mean for slot, mean in enumerate(means)]
+    totals.append(minimum(voxel.volume_ratio_min, load("totals", VOLUME_RATIO_MIN)))
+    for slot, value in enumerate(totals):
+        tape.write("store", value, detail=("totals", slot))
+    return tape, not stateless, len(recalled)

@@ -1,74 +1,99 @@
-"""What happens in one voxel over one increment, at small and at finite strain.
+"""What happens in one voxel over one increment: linear, at small strain or at finite strain.
 
-Each function takes, for every point, the displacement gradient at the start (`before`) and its
-increment (`change`). `respond(point, motion, rotation)` applies the law.
+`total` and `change` are the modes of the displacement gradient at the end of the increment, and
+of its increment. `respond(point, motion, rotation)` applies the law to a point and its history.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
-from rvefactory.fem.element import Element
+from rvefactory.fem.element import Element, from_modes, to_modes
 from rvefactory.laws import Motion, Update
-from rvefactory.laws.scalar import Scalar, inverse_cbrt, log
-from rvefactory.laws.tensor import IDENTITY, Tensor, cofactor, det, dev, dot, sym, trace
+from rvefactory.laws.linear import Elasticity
+from rvefactory.laws.scalar import Scalar, inverse_cbrt, log, minimum
+from rvefactory.laws.tensor import IDENTITY, ZERO, Tensor, cofactor, det, dev, dot, trace
 
+type Modes = list[Tensor]
 type Respond = Callable[[int, Motion, Tensor], Update]
 
 
 @dataclass(frozen=True)
-class Point:
-    """Everything is for unit reference volume."""
+class Voxel:
+    """Means for unit reference volume."""
 
-    piola: Tensor
-    """The stress that does work on the displacement gradient."""
+    piola: Modes
+    """Of the stress that does work on the displacement gradient."""
     kirchhoff: Tensor
-    plastic_work: Scalar
-    viscous_loss: Scalar
-    volume_ratio: Scalar
+    plastic_work: Scalar = 0.0
+    viscous_loss: Scalar = 0.0
+    volume_ratio: Scalar = 1.0
+    volume_ratio_min: Scalar = 1.0
+
+
+def linear(element: Element, gradient: Modes, elasticity: Elasticity) -> Voxel:
+    """A linear law maps each mode of strain to that mode of stress, so it needs no points."""
+    stress = element.with_mean_trace([elasticity(mode) for mode in element.strain(gradient)])
+    return Voxel(stress, stress[0])
 
 
 def small_strain(
-    element: Element, before: list[Tensor], change: list[Tensor], dt: Scalar, respond: Respond
-) -> list[Point]:
-    increments = element.with_mean_trace([sym(gradient) for gradient in change])
-    strains = element.with_mean_trace([sym(a + b) for a, b in zip(before, change, strict=True)])
+    element: Element, total: Modes, change: Modes, dt: Scalar, respond: Respond
+) -> Voxel:
+    strains, increments = from_modes(element.strain(total)), from_modes(element.strain(change))
     updates = [
         respond(q, Motion(increments[q], dt, 1 + trace(strain), IDENTITY + 2 * strain), IDENTITY)
         for q, strain in enumerate(strains)
     ]
-    stresses = element.with_mean_trace([update.stress for update in updates])
-    return [
-        Point(stress, update.stress, update.plastic_work, update.viscous_loss, 1.0)
-        for stress, update in zip(stresses, updates, strict=True)
-    ]
+    stress = element.with_mean_trace(to_modes([update.stress for update in updates]))
+    work = sum(update.plastic_work for update in updates) / len(updates)
+    loss = sum(update.viscous_loss for update in updates) / len(updates)
+    return Voxel(stress, stress[0], work, loss)
 
 
 def finite_strain(
-    element: Element, before: list[Tensor], change: list[Tensor], dt: Scalar, respond: Respond
-) -> list[Point]:
-    """With B-bar, the law sees (mean J / J)^(1/3) F, and the mean pressure acts on the nodes."""
-    old = [IDENTITY + gradient for gradient in before]
-    new = [a + b for a, b in zip(old, change, strict=True)]
-    jacobians = [det(gradient) for gradient in new]
-    volumes, volumes_old = element.mean(jacobians), element.mean([det(a) for a in old])
+    element: Element,
+    total: Modes,
+    change: Modes,
+    dt: Scalar,
+    respond: Respond,
+    recall: Callable[[Scalar], Scalar],
+) -> Voxel:
+    """With B-bar, the law sees (mean J / J)^(1/3) F, and the mean pressure acts on the nodes.
 
-    updates = []
-    for q, volume in enumerate(volumes):
-        increment, rotation = hughes_winget(old[q] + change[q] / 2, change[q])
-        increment = dev(increment) + log(volume / volumes_old[q]) / 3 * IDENTITY
+    `recall(value)` returns what the value was an increment ago, or 0 at first.
+    """
+    gradients, changes = from_modes([IDENTITY + total[0], *total[1:]]), from_modes(change)
+    jacobians = [det(gradient) for gradient in gradients]
+    volumes, count = element.mean(jacobians), len(jacobians)
+
+    stresses, work, loss = [], 0.0, 0.0
+    for q, (gradient, volume) in enumerate(zip(gradients, volumes, strict=True)):
+        volume_old = 1 + recall(volume - 1)
+        increment, rotation = hughes_winget(gradient - changes[q] / 2, changes[q])
+        increment += (log(volume / volume_old) - trace(increment)) / 3 * IDENTITY
         scale = inverse_cbrt(jacobians[q] / volume) ** 2 if element.bbar else 1.0
-        stretch = new[q] @ new[q].T * scale
-        updates.append(respond(q, Motion(increment, dt, volume, stretch), rotation))
+        update = respond(q, Motion(increment, dt, volume, gradient @ gradient.T * scale), rotation)
+        work += (volume + volume_old) / 2 * update.plastic_work
+        loss += (volume + volume_old) / 2 * update.viscous_loss
+        stresses.append(update.stress)
 
-    pressures = element.mean([trace(update.stress) / 3 for update in updates])
-    points = []
-    for q, update in enumerate(updates):
-        acting = volumes[q] / jacobians[q] * dev(update.stress) + pressures[q] * IDENTITY
-        midway = (volumes[q] + volumes_old[q]) / 2
-        work, loss = midway * update.plastic_work, midway * update.viscous_loss
-        kirchhoff = volumes[q] * update.stress
-        points.append(Point(acting @ cofactor(new[q]), kirchhoff, work, loss, jacobians[q]))
-    return points
+    pressures = element.mean([trace(stress) / 3 for stress in stresses])
+    piola, kirchhoff = [], ZERO
+    for q, stress in enumerate(stresses):
+        if element.bbar:
+            stress = volumes[q] / jacobians[q] * dev(stress) + pressures[q] * IDENTITY
+        piola.append(stress @ cofactor(gradients[q]))
+        kirchhoff += jacobians[q] * stress
+    smallest = reduce(minimum, jacobians)
+    return Voxel(
+        to_modes(piola),
+        kirchhoff / count,
+        work / count,
+        loss / count,
+        sum(jacobians) / count,
+        smallest,
+    )
 
 
 def hughes_winget(midpoint: Tensor, change: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,10 +101,23 @@ def hughes_winget(midpoint: Tensor, change: Tensor) -> tuple[Tensor, Tensor]:
 
     L = dF F^-1 at the midpoint, which makes a rigid turn of any size free of strain.
     """
-    velocity = change @ cofactor(midpoint).T / det(midpoint)
-    w = tuple((velocity[k - 1, k - 2] - velocity[k - 2, k - 1]) / 4 for k in range(3))
-    half_spin = Tensor(
-        lambda i, j: 0.0 if i == j else w[3 - i - j] * (1 if (i - j) % 3 == 1 else -1)
+    cofactors = cofactor(midpoint)
+    velocity, scale = change @ cofactors.T, 1 / det(midpoint)
+    w = tuple((velocity[k - 1, k - 2] - velocity[k - 2, k - 1]) * (scale / 4) for k in range(3))
+    turn = tuple(part * (2 / (1 + dot(w, w))) for part in w)
+
+    def rotation(i: int, j: int) -> Scalar:
+        if i == j:
+            return 1 - turn[i - 1] * w[i - 1] - turn[i - 2] * w[i - 2]
+        return (
+            turn[i] * w[j] + turn[3 - i - j]
+            if (i - j) % 3 == 1
+            else turn[i] * w[j] - turn[3 - i - j]
+        )
+
+    strain = Tensor(
+        lambda i, j: (
+            velocity[i, i] * scale if i == j else (velocity[i, j] + velocity[j, i]) * (scale / 2)
+        )
     )
-    square = Tensor(lambda i, j: w[i] * w[j]) - dot(w, w) * IDENTITY
-    return sym(velocity), IDENTITY + (half_spin + square) * (2 / (1 + dot(w, w)))
+    return strain, Tensor(rotation)

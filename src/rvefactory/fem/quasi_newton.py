@@ -73,7 +73,16 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
 
 
 @compiled("void(f4[:,:,::1], i8[::1], b1, f8[::1], f4[::1], f4[::1], f8[:,::1])")
-def _project(pairs, slots, stepped, residual, preconditioned, previous, products):  # type: ignore[no-untyped-def]
+def _project(
+    pairs: np.ndarray,
+    slots: np.ndarray,
+    stepped: bool,
+    residual: np.ndarray,
+    preconditioned: np.ndarray,
+    previous: np.ndarray,
+    products: np.ndarray,
+) -> None:
+    """Take the residual's products with the pairs, after completing the newest if `stepped`."""
     products[:] = 0
     for start in range(0, len(residual), CHUNK):
         part = slice(start, start + CHUNK)
@@ -151,7 +160,16 @@ def _weights(curvatures: np.ndarray, products: np.ndarray, slots: np.ndarray) ->
 
 
 @compiled("void(f4[:,:,::1], i8[::1], f8[:,::1], f8, f4[::1], i8, f8[::1])")
-def _combine(pairs, slots, weights, scale, preconditioned, trial, unknowns):  # type: ignore[no-untyped-def]
+def _combine(
+    pairs: np.ndarray,
+    slots: np.ndarray,
+    weights: np.ndarray,
+    scale: float,
+    preconditioned: np.ndarray,
+    trial: int,
+    unknowns: np.ndarray,
+) -> None:
+    """Form the step in the slot `trial`, and add it to the unknowns."""
     for start in range(0, len(unknowns), CHUNK):
         part = slice(start, start + CHUNK)
         step, z, x = pairs[trial, 0, part], preconditioned[part], unknowns[part]

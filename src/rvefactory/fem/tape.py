@@ -52,11 +52,12 @@ class Tape:
 class Symbol:
     """Stands for one number of each voxel. Arithmetic with 0 and 1 records nothing."""
 
-    __slots__ = ("place", "tape")
+    __slots__ = ("place", "scaled", "tape")
     __array_ufunc__ = None
 
     def __init__(self, tape: Tape, place: int) -> None:
         self.tape, self.place = tape, place
+        self.scaled: tuple[Symbol, float] | None = None
 
     def _apply(self, name: str, other: Scalar) -> Scalar:
         if isinstance(other, Symbol | float | int):
@@ -80,7 +81,14 @@ class Symbol:
     def __mul__(self, other: Scalar) -> Scalar:
         if _equals(other, 0):
             return 0.0
-        return self if _equals(other, 1) else self._apply("mul", other)
+        if not isinstance(other, float | int):
+            return self._apply("mul", other)
+        base, factor = self.scaled or (self, 1.0)  # constant factors gather into one
+        if factor * other == 1:
+            return base
+        product = self.tape.record("mul", base, factor * other)
+        product.scaled = base, factor * other
+        return product
 
     __radd__, __rmul__ = __add__, __mul__
 

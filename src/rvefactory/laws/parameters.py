@@ -62,7 +62,11 @@ def parameter(low: float = -math.inf, high: float = math.inf, with_low: bool = F
 
 
 if TYPE_CHECKING:  # by the time a law computes, a parameter is a Scalar
-    Real = Positive = NonNegative = Poisson = Fraction = Any
+    Real = Any
+    Positive = Any
+    NonNegative = Any
+    Poisson = Any
+    Fraction = Any
 else:
     Real = parameter()
     Positive = parameter(0)

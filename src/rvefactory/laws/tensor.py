@@ -62,6 +62,10 @@ def dot(a: Vector, b: Vector) -> Scalar:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
+def cross(a: Vector, b: Vector) -> Vector:
+    return tuple(a[k - 2] * b[k - 1] - a[k - 1] * b[k - 2] for k in range(3))
+
+
 def trace(a: Tensor) -> Scalar:
     return a[0, 0] + a[1, 1] + a[2, 2]
 
@@ -87,13 +91,12 @@ def mises(deviator: Tensor) -> Scalar:
 
 def cofactor(a: Tensor) -> Tensor:
     """det(a) a^-T."""
-    return Tensor(
-        lambda i, j: a[i - 2, j - 2] * a[i - 1, j - 1] - a[i - 2, j - 1] * a[i - 1, j - 2]
-    )
+    rows = [cross(a.rows[i - 2], a.rows[i - 1]) for i in range(3)]
+    return Tensor(lambda i, j: rows[i][j])
 
 
 def det(a: Tensor) -> Scalar:
-    return dot(a.rows[0], cofactor(a).rows[0])
+    return dot(a.rows[0], cross(a.rows[1], a.rows[2]))
 
 
 def rotate(a: Tensor, rotation: Tensor) -> Tensor:
