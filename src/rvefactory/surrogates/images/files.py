@@ -34,18 +34,17 @@ def predict(
     `threshold` replaces the study's own. `phases` maps grey values to the model's labels.
     """
     known = model.facts["phase_labels"]
-    index_of = {label: index for index, label in enumerate(known)}
-    for grey, label in (phases or {}).items():
+    phases = phases or {}
+    for grey, label in phases.items():
         if label not in known:
             raise InputError(f"--phase {grey}={label}: the model's phases are {known}")
-        index_of[grey] = known.index(label)
     reading = model.facts["reading"] | ({} if threshold is None else {"threshold": threshold})
     sources = [source for path in inputs for source in _sources(path, reading)]
     console = Console(stderr=True)
     shown = track(
         sources, "Predicting", console=console, transient=True, disable=not console.is_terminal
     )
-    images = ((name, _read(source, index_of, known)) for name, source in shown)
+    images = ((name, _read(source, phases, known)) for name, source in shown)
     rows: list[dict[str, Any]] = []
     for (shape, _), alike in groupby(images, lambda item: (item[1].labels.shape, item[1].spacing)):
         while held := list(islice(alike, 1 + _HELD_VOXELS // np.prod(shape))):
@@ -62,21 +61,23 @@ def _sources(path: Path, reading: dict[str, Any]) -> list[tuple[str, File]]:
     return [(str(path / member.name), member.source) for member in found]
 
 
-def _read(source: File, index_of: dict[int, int], known: list[int]) -> Voxels:
-    """No grey value is ever guessed to be a phase."""
+def _read(source: File, phases: dict[int, int], known: list[int]) -> Voxels:
+    """A value that is a label of the model stands for itself, unless another has been named so."""
     voxels = microstructure.build(source, np.random.default_rng(0))
+    named = {grey: label for grey, label in phases.items() if grey in voxels.labels}
+    label_of = {label: label for label in known if label not in named.values()} | named
     indices = np.full(voxels.labels.shape, len(known) - 1, np.min_scalar_type(len(known)))
     found = 0
-    for grey, index in index_of.items():
+    for grey, label in label_of.items():
         where = voxels.labels == grey
-        np.putmask(indices, where, index)
+        np.putmask(indices, where, known.index(label))
         found += int(np.count_nonzero(where))
     if found < indices.size and known[-1] != _REST:
         values = np.array2string(np.unique(voxels.labels), threshold=12, separator=", ")
         raise InputError(
-            f"{source.file} holds the values {values}, and the model's "
-            f"phases are {known}. Say which is which with --phase GREY=LABEL or, if the image is "
-            "not segmented, give --threshold"
+            f"{source.file} holds the values {values}, and the model's phases are {known}. Say "
+            "which is which with a --phase GREY=LABEL for each or, if the image is not segmented, "
+            "give --threshold"
         )
     return Voxels(indices, voxels.spacing)
 
