@@ -54,7 +54,7 @@ def create(description: Path, prefix: Path) -> None:
         # Clients write pip's requirements beside the description, so hand them a copy.
         with tempfile.TemporaryDirectory() as scratch:
             copy = shutil.copy(description, scratch)
-            run([client, "env", "create", "--yes", "--prefix", prefix, "--file", copy], lock)
+            run([client, "env", "create", "--prefix", prefix, "--file", copy], lock)
         # Byte code is not written later where the folder is read-only, which triples start-up.
         # A few packages ship files that do not compile, so the exit status means nothing.
         subprocess.run(
@@ -68,6 +68,10 @@ def create(description: Path, prefix: Path) -> None:
 if __name__ == "__main__":
     os.environ["PYTHONNOUSERSITE"] = "1"  # or pip counts the user's packages as installed
     os.environ.pop("PYTHONPATH", None)
+    # As variables, since older clients' `env create` has no such options.
+    os.environ.update(
+        CONDA_ALWAYS_YES="true", MAMBA_ALWAYS_YES="true", CONDA_CHANNELS="conda-forge"
+    )
     try:
         create(Path(sys.argv[1]), Path(sys.argv[2]))
     except subprocess.CalledProcessError as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 CLIENT = """#!/bin/sh
-prefix=$5
+prefix=$4
 [ ! -e "$prefix" ] || exit 1
 echo installing
 echo >>"$RVEFACTORY_CACHE/installs"

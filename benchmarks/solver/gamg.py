@@ -20,7 +20,7 @@ def run(cell: Cell, tolerance: float) -> tuple[list[np.ndarray], float]:
         Grid(shape, True, MPI.COMM_SELF).corners(solid.voxels), return_inverse=True
     )
     corners = corners.astype(PETSc.IntType)
-    matrix = PETSc.Mat().createAIJ(3 * nodes.size, bsize=3, nnz=27, comm=MPI.COMM_SELF)
+    matrix = PETSc.Mat().createAIJ(3 * nodes.size, bsize=3, nnz=81, comm=MPI.COMM_SELF)
     held = element + 1e-10 * np.diag(element.diagonal())  # against translations and hinges
     for rows in np.array_split(corners, 100):
         matrix.setValuesBlockedRCV(rows, rows, np.tile(held.ravel(), (len(rows), 1)), addv=True)
