@@ -40,7 +40,8 @@ def train(settings: ImageModelSettings, data: ImageSet, run: Run) -> Surrogate:
         }
         for name, values in constants.items()
     }
-    measures = novelty.joined([novelty.measure(batch, facts) for batch in in_batches(data.labels)])
+    batches = [novelty.measure(batch, facts) for batch in in_batches(data.labels)]
+    measures = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
     facts["ranges"] = novelty.ranges(measures)
 
     examples = Examples(data, settings.validation_share, run.seed)

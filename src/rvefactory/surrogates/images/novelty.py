@@ -65,7 +65,3 @@ def unlike(measures: dict[str, np.ndarray], trained: dict[str, list[float]]) -> 
         ", ".join(name for name, flag in zip(outside, flags, strict=True) if flag)
         for flags in zip(*outside.values(), strict=True)
     ]
-
-
-def joined(batches: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

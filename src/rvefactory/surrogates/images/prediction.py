@@ -31,16 +31,20 @@ def predict_labels(
     facts, shape = model.facts, labels.shape[1:]
     network = _network_for(model, shape, spacing)
     device = next(network.parameters()).device
-    outputs, measured = [], []
+    outputs, fractions, unlike = [], [], []
     with torch.inference_mode():
         for batch in in_batches(labels):
             if not 0 <= batch.min() <= batch.max() < len(facts["phases"]):
                 raise InputError(f"the model knows the phases 0 to {len(facts['phases']) - 1} only")
-            measured.append(novelty.measure(batch, facts))
+            measures = novelty.measure(batch, facts)
+            fractions.append([measures[novelty.fraction_of(p)] for p in facts["phase_labels"]])
+            causes = novelty.unlike(measures, facts["ranges"])
+            unlike += causes
             images = torch.as_tensor(np.ascontiguousarray(batch), device=device)
             if isinstance(network, GreenNetwork):
-                thin = torch.as_tensor(measured[-1][novelty.THIN_FEATURES], device=device)
-                outputs.append(network.as_needed(images, thin))
+                # The coarse level is trusted only on images like those it was checked on.
+                thin = np.where(list(map(bool, causes)), np.inf, measures[novelty.THIN_FEATURES])
+                outputs.append(network.as_needed(images, torch.as_tensor(thin, device=device)))
             else:
                 outputs.append(network(images))
     output = torch.cat(outputs).cpu().double().numpy()
@@ -48,12 +52,9 @@ def predict_labels(
         values = dict(zip(dict.fromkeys(model.settings.outputs), output.T, strict=True))
     else:
         values = apparent_constants(output, facts["plane"]) | {"stiffness": output}
-    measures = novelty.joined(measured)
-    fractions = np.column_stack([measures[novelty.fraction_of(p)] for p in facts["phase_labels"]])
-    unlike = novelty.unlike(measures, facts["ranges"])
     if network is not model.network:
-        unlike = [", ".join(filter(None, ["size", causes])) for causes in unlike]
-    return Prediction(values, fractions, unlike)
+        unlike = [", ".join(filter(None, ["size", others])) for others in unlike]
+    return Prediction(values, np.hstack(fractions).T, unlike)
 
 
 def _network_for(
