@@ -152,6 +152,19 @@ def test_groups_share_all_samples_evenly(efforts, groups):
     assert max(loads) - min(loads) <= max(efforts, default=0)
 
 
+def test_a_stack_of_pictures_is_keyed_by_their_contents(here):
+    def key(**pages):
+        for name, width in pages.items():
+            iio.imwrite(here / f"config/{name}.png", np.uint8(255 * np.tri(4, k=-width)))
+        here.write(a={"cell": scan(file=".") | {"phases": {0: SOLID, 255: "void"}}})
+        return Plan(CONFIG).streams
+
+    first = key(z1=1, z2=2)
+    assert key(z2=3) != first
+    (here / "config/notes.txt").write_text("not a picture")
+    assert key(z2=2) == first
+
+
 def test_a_large_study_is_cut_into_a_bounded_number_of_jobs(here):
     here.write(a=walks(60, samples={"train": 100_000}))
     jobs = [task for task in Plan(CONFIG, ranks=8).pending if task.stage == "simulate"]

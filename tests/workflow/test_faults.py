@@ -56,13 +56,13 @@ def test_samples_are_the_same_whatever_the_chunks_and_ranks(project, undisturbed
     assert_same_data(undisturbed / DATASET, project / DATASET)
 
 
-def test_ranks_may_solve_each_sample_together(project, undisturbed):
-    project.write(study=walks(4, samples={"train": 2}, resources={"ranks_per_sample": 2}))
+def test_ranks_may_solve_each_sample_together(project):
+    settings = walks(4, samples={"train": 2}, resources={"ranks_per_sample": 2})
+    settings["cell"]["tolerance"] = 1e-8
+    project.write(study=settings)
     assert "ranks: 2" in project.snakemake(*WITHOUT_REPORT)
-    with h5py.File(project / DATASET) as together, h5py.File(undisturbed / DATASET) as alone:
-        stress = together["train/stress"][:]
-        expected = alone["train/stress"][: len(stress)]
-    np.testing.assert_allclose(stress, expected, atol=2e-5 * np.abs(expected).max())
+    alone = project.rvefactory("resimulate", DATASET, "train/1")
+    assert float(re.search(r"stored sample by (\S+)", alone)[1]) < 1e-6
 
 
 @pytest.mark.parametrize("victim", ["rank", "everything"])
@@ -165,6 +165,7 @@ def test_a_killed_training_resumes_from_its_checkpoint(project):
 
 def test_samples_that_stop_converging_are_kept_counted_and_limited(project):
     overload = {"type": "proportional", "stress": {"xx": 200}, "others": "free", "increments": 20}
+    overload["unevenness"] = 1
     settings = walks(2, loading=[{"increments": 2}, overload], samples={"train": 5})
     settings["cell"]["phases"] = {0: PLASTIC | {"young": 3000, "hardening": 0}}
     project.write(study=settings)

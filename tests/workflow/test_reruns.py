@@ -222,7 +222,7 @@ def test_a_sample_is_simulated_again_with_its_fields(finished, tmp_path):
         "resimulate", "results/walks/dataset.h5", "test/1", "--fields", fields
     )
     assert float(re.search(r"stored sample by (\S+)", output)[1]) < 2e-5
-    assert "sig_xx" in output and "stress" in fields.read_text()
+    assert "sig_xx" in output and "sig_xx" in fields.read_text()
 
     output = finished.rvefactory("resimulate", "results/pores/poisson=0.2/dataset.h5", "train/42")
     again = json.loads(output[output.index("{") : output.index("}") + 1])["stiffness"]

@@ -13,7 +13,8 @@ PACKAGE = Path(__file__).parents[1]
 
 _SAMPLES = (
     "cell.py components.py connectivity.py results.py api.py compiling.py laws microstructure "
-    "stages/samples.py store/chunks.py config/cell.py config/phases.py config/microstructure.py"
+    "stages/samples.py store/chunks.py config/cell.py config/phases.py config/microstructure.py "
+    "config/generators.py"
 )
 _TRAINING = "components.py results.py store/datasets.py surrogates/*.py config/models.py"
 MODULES = {
@@ -45,6 +46,11 @@ def digest(value: Any) -> str:
 
 
 def file_hash(file: Path) -> str:
+    """SHA-256. A folder in the settings is a stack of pictures, whose order counts."""
+    if file.is_dir():
+        from rvefactory.microstructure.readers import image_files
+
+        return hashlib.sha256("".join(map(file_hash, image_files(file))).encode()).hexdigest()
     status = file.stat()
     return _file_hash(file.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
@@ -69,9 +75,9 @@ def _plain(value: Any, convert: Callable[[Path], Any]) -> Any:
     return value
 
 
-def fingerprint(settings: Any) -> Any:
+def fingerprint(settings: Any, hash_of: Callable[[Path], str] = file_hash) -> Any:
     """Dumped settings, with each file's contents in place of its name."""
-    return _plain(settings, lambda file: f"sha256:{file_hash(file)}")
+    return _plain(settings, lambda file: f"sha256:{hash_of(file)}")
 
 
 def portable(settings: Any) -> Any:

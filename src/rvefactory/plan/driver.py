@@ -96,7 +96,12 @@ class Driver:
             or unfinished & set(map(links.stage_folder, own.values()))
         ]
         records = [task.output for task in self.plan.tasks.values() if task.stage != "simulate"]
-        return records + stale
+        again = {file for task in self.plan.pending for file in self._again(task)}
+        return [*records, *again, *stale]
+
+    def _again(self, task: Task) -> list[str]:
+        """Snakemake takes an existing record for a result, unless a new input comes before it."""
+        return [str(self.folder / "again")] if self.plan and Path(task.output).exists() else []
 
     def published_inputs(self, wildcards: Any) -> list[str]:
         assert self.plan
@@ -132,11 +137,8 @@ class Driver:
     def inputs(self, stage: str) -> Callable[[Any], list[str]]:
         def inputs(wildcards: Any) -> list[str]:
             task = self.task(stage, *wildcards)
-            if task.done:
-                return task.inputs
-            # Snakemake takes an existing record for a result, unless a new input comes before it.
-            again = [str(self.folder / "again")] if self.plan and Path(task.output).exists() else []
-            return task.inputs + again + self.environment(task.request)
+            before = [] if task.done else self._again(task) + self.environment(task.request)
+            return task.inputs + before
 
         return inputs
 

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from rvefactory import microstructure
 from rvefactory.config.cell import CellSettings
-from rvefactory.config.keys import digest, fingerprint
+from rvefactory.config.keys import digest, file_hash, fingerprint
 from rvefactory.config.loading import unlike
 from rvefactory.config.microstructure import Folder, Slices
 from rvefactory.config.stream import Stream
@@ -77,8 +78,9 @@ def splits_of(study: Study, cell: CellSettings) -> dict[str, Split]:
 
 def members_of(stream: Stream) -> list[tuple[str, Member]]:
     assert isinstance(stream.cell.microstructure, Folder | Slices)
+    once = cache(file_hash)  # all slices of a stack name the same file
     return [
-        (digest(fingerprint(member.source.model_dump())), member)
+        (digest(fingerprint(member.source.model_dump(), once)), member)
         for member in microstructure.members(stream.cell.microstructure)
     ]
 

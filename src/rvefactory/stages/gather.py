@@ -53,7 +53,7 @@ def _gather_split(task: Task, name: str, split: h5py.Group) -> None:
     ids = np.array([id for id, _, _ in members], "S") if members else index_ids(count)
     shared = _read(files["samples"][0]).shared | {"stream_digest": details["digest"]}
     shared |= {"cell": json.dumps(stream["cell"]), "stream": json.dumps(stream)}
-    write_split(split, ids, shared, lambda: map(batch, files["samples"]))
+    write_split(split, ids, shared, lambda: filter(None, map(batch, files["samples"])))
     if members:
         _, split["name"][:], split["group"][:] = zip(*members, strict=True)
     for file in files.get("recheck", []):

@@ -48,12 +48,14 @@ MEANINGS = {
 
 @contextmanager
 def new_dataset(file: Path, kind: str, record: dict[str, Any]) -> Iterator[h5py.File]:
-    with (
-        atomic(file) as scratch,
-        h5py.File(scratch, "w", locking=False, track_order=True) as stored,
-    ):
-        stored.attrs.update(format_version=FORMAT_VERSION, kind=kind, provenance=json.dumps(record))
-        yield stored
+    attributes = {"format_version": FORMAT_VERSION, "kind": kind, "provenance": json.dumps(record)}
+    with atomic(file) as scratch:
+        try:
+            with h5py.File(scratch, "w", locking=False, track_order=True) as stored:
+                stored.attrs.update(attributes)
+                yield stored
+        except RuntimeError as error:  # how h5py fails to close a file on a full disk
+            raise UserError(f"cannot write {file}: {error}") from None
 
 
 def new_column(split: h5py.Group, name: str, **options: Any) -> h5py.Dataset:
