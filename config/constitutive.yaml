@@ -53,7 +53,7 @@ studies:
   plastic_six:
     cell: *plastic
     loading: {type: random_walk, components: all}
-    samples: {train: 400, test: 20}
+    samples: {train: 300, test: 20}
     models:
       default: {type: plastic}
     seed: *seed

@@ -13,7 +13,7 @@ studies:
     models:
       network: {type: paper_hyperelastic, epochs: &epochs 3000}
     sweep: &by_young
-      cell.phases.0.young.kappa: &kappas [0, 1, 2]
+      cell.phases.0.young.kappa: [0, 1, 2]
       models.*.points: &sizes [2000, 5000]
 
   viscoelastic_1: # Eq. 15, Figs. 6 and 8a. The Prony constants are ours.
@@ -64,5 +64,5 @@ studies:
     samples: *samples
     models: *plastic
     sweep:
-      cell.phases.0.yield_stress.kappa: *kappas
+      cell.phases.0.yield_stress.kappa: [1, 2] # at 0 it is the cell above
       models.*.points: *sizes

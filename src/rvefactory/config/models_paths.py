@@ -39,7 +39,7 @@ class WalkModel(PathModel):
 
 
 class LeastSquaresModel(WalkModel):
-    epochs: Annotated[int, Field(ge=1)] = 40
+    epochs: Annotated[int, Field(ge=1)] = 30
     """Second-order steps, each on all the walks."""
     regularisation: Annotated[float, Field(ge=0)] = 1e-5
     """How firmly the weights are held to their initial values. Raise it for noisy data."""

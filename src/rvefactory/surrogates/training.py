@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -21,6 +22,13 @@ PROGRESS_SECONDS = 5.0
 
 type Step = Callable[[Tensor, float], Tensor]
 """(rows of one batch, share of the training already done) -> loss, after one update."""
+
+
+class Optimiser(Protocol):
+    """What a checkpoint needs of one: its state, laid out as in `torch.optim`."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ def one_cycle(peak: float, warm_up: float = 0.05) -> Callable[[float], float]:
 
 def fit(
     network: nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Optimiser,
     step: Step,
     validate: Callable[[], Tensor],
     *,
@@ -155,7 +163,7 @@ def _keep_best(
 def _save(
     file: Path,
     network: nn.Module,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Optimiser,
     best: dict[str, Tensor],
     history: History,
 ) -> None:
@@ -167,7 +175,7 @@ def _save(
 
 
 def _resume(
-    file: Path, network: nn.Module, optimiser: torch.optim.Optimizer, best: dict[str, Tensor]
+    file: Path, network: nn.Module, optimiser: Optimiser, best: dict[str, Tensor]
 ) -> History:
     try:
         with safe_open(file, "pt") as stored:

@@ -34,7 +34,8 @@ def evaluate(
     if not (test := loaded.get("test")):
         raise InputError("A model is evaluated on test walks, and this data set has none.")
     elastic = elastic_matrix(model.facts["stiffness"])
-    errors, predictions = {}, {}
+    errors: dict[str, Any] = {}
+    predictions = {}
     for name, walks in loaded.items():
         if not walks:
             continue

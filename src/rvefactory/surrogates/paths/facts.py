@@ -57,6 +57,7 @@ def describe(data: PathSet) -> Facts:
         "kinematics": data.kinematics,
         "plane": data.plane,
         "rate_dependent": data.rate_dependent,
+        "dissipative": any(walk.dissipation.any() for walk in walks),
         "relaxation_times": list(data.relaxation_times),
         "stiffness": data.stiffness.tolist(),
         "stiffness_exact": bool(data.cell),

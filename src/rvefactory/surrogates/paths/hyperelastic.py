@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from rvefactory.config.models_paths import Hyperelastic
+from rvefactory.errors import InputError
 from rvefactory.surrogates.paths.facts import Facts, Frame
 from rvefactory.surrogates.paths.least_squares import SmallNetwork
 from rvefactory.surrogates.paths.network import Memory
@@ -21,6 +22,11 @@ class Energy(SmallNetwork):
     power: Tensor
 
     def __init__(self, settings: Hyperelastic, facts: Facts) -> None:
+        if facts["dissipative"]:
+            raise InputError(
+                "A hyperelastic model has no memory, and the training walks dissipate energy. "
+                "Use type: plastic, viscoelastic or recurrent."
+            )
         super().__init__()
         self.frame = Frame(facts)
         size = self.frame.size

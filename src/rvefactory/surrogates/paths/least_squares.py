@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from rvefactory.surrogates.paths.network import PathNetwork
 from rvefactory.surrogates.paths.walks import Walks, thin
 from rvefactory.surrogates.training import History, Run, fit
 
-ROWS_PER_WALK = 25
+ROWS_PER_WALK = 24
 """Walks are thinned towards this many labels; more would repeat their neighbours."""
 JACOBIAN_ENTRIES = 20_000_000
 """How much of the Jacobian is held at once."""
@@ -86,16 +86,21 @@ def _weight(stress: np.ndarray, from_y: np.ndarray) -> np.ndarray:
     return np.linalg.cholesky(metric / (3 * len(stress)), upper=True)
 
 
-class LevenbergMarquardt(torch.optim.Optimizer):
+class LevenbergMarquardt:
     """Minimises the walks' mean squared residual + sum(firmness (weight - initial weight)^2)."""
 
     def __init__(self, network: SmallNetwork, labels: list[Labels], firmness: Tensor) -> None:
         self.network, self.labels, self.firmness = network, labels, firmness
         self.weights = list(network.parameters())
-        super().__init__(self.weights, {})
         self.initial = parameters_to_vector(self.weights).detach()
         self.walks = sum(part.walks.going[0] for part in labels)
-        self.state[self.weights[0]]["damping"] = self.initial.new_tensor(1e-2)
+        self.damping = 1e-2
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"state": {0: {"damping": torch.tensor(self.damping, dtype=torch.float64)}}}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.damping = state_dict["state"][0]["damping"].item()
 
     @torch.no_grad()
     def improve(self) -> Tensor:
@@ -112,9 +117,7 @@ class LevenbergMarquardt(torch.optim.Optimizer):
             trial = start - torch.cholesky_solve(gradient[:, None], factor)[:, 0]
             return np.inf if failed else self._loss(trial), damping, trial
 
-        state = self.state[self.weights[0]]
-        loss, damping, trial = _search(attempt, state["damping"].item(), loss, start)
-        state["damping"].fill_(damping)
+        loss, self.damping, trial = _search(attempt, self.damping, loss, start)
         self._assign(trial)
         return start.new_tensor(loss)
 

@@ -7,6 +7,7 @@ of the cell and in the order xx, yy, zz, xy, xz, yz.
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import batched
 
 import numpy as np
 import torch
@@ -43,6 +44,10 @@ class PathNetwork(nn.Module):
         """(final strain (n, 6), its increment, time step (n, 1), memory) -> (stress, memory)."""
         raise NotImplementedError
 
+    def deferred(self, increment: Tensor) -> Tensor | None:
+        """(n, 1) the share of each increment to take in a second part, if the model splits any."""
+        return None
+
     def dissipated(self, strain: Tensor, increment: Tensor, old: Memory, new: Memory) -> Tensor:
         """(n,) the dissipation over a small increment; NaN if the model has no notion of it."""
         return torch.full_like(strain[:, 0], math.nan)
@@ -52,10 +57,13 @@ class PathNetwork(nn.Module):
         """Numbers stored for a point: the total strain, then the memory. At rest all are zero."""
         return 6 + sum(map(math.prod, self.memory_shapes))
 
-    def step(self, increment: Tensor, time_step: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def step(
+        self, increment: Tensor, time_step: Tensor, state: Tensor, traceable: bool = True
+    ) -> tuple[Tensor, Tensor]:
         """(strain increment (n, 6), time step (n,), state) -> (stress (n, 6), new state).
 
-        A pure function without data-dependent control flow, which exports trace.
+        A pure function. While `traceable`, as exports need it, no control flow depends on data;
+        otherwise it skips work that changes nothing.
         """
         strain, *parts = state.split([6, *map(math.prod, self.memory_shapes)], dim=1)
         memory = tuple(
@@ -63,33 +71,41 @@ class PathNetwork(nn.Module):
             for part, shape in zip(parts, self.memory_shapes, strict=True)
         )
         strain = strain + increment
-        stress, memory = self.advance(strain, increment, time_step[:, None], memory)
+        stress, memory = self._in_parts(strain, increment, time_step[:, None], memory, traceable)
         return stress, torch.cat([strain, *(part.movedim(-2, 0).flatten(1) for part in memory)], 1)
 
     def update(
-        self, increment: ArrayLike, time_step: ArrayLike, state: ArrayLike
+        self,
+        increment: ArrayLike,
+        time_step: ArrayLike,
+        state: ArrayLike,
+        components: Sequence[int] = range(6),
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """`step` with the consistent tangent: (stress, d stress_i / d strain_j, new state)."""
+        """`step` with the consistent tangent: (stress, d stress_i / d strain_j, new state).
+
+        The tangent has the rows and columns of `components`. Its cost grows with their number.
+        """
         like = self._like()
         change, old = (torch.as_tensor(values).to(like).detach() for values in (increment, state))
         steps = torch.as_tensor(time_step, dtype=like.dtype).to(like).expand(len(change))
         blocks = zip(change.split(BLOCK), steps.split(BLOCK), old.split(BLOCK), strict=True)
-        results = [self._update(*block) for block in blocks]
+        results = [self._update(*block, list(components)) for block in blocks]
         stress, tangent, new = (torch.cat(column) for column in zip(*results, strict=True))
         return stress, tangent, new
 
     def roll_out(self, walks: Walks) -> Tensor:
         """(rows, 6) free-running stress, from rest."""
-        return torch.cat(list(march(self.advance, walks, self.rest(walks.going[0]))))
+        return torch.cat(list(march(self._in_parts, walks, self.rest(walks.going[0]))))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def predict(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
-        """The stress history of each path."""
-        stresses = []
-        for start in range(0, len(paths), BLOCK):
-            walks = Walks.from_paths(paths[start : start + BLOCK]).to(self._like())
-            stresses += walks.unpack(self.roll_out(walks))
-        return stresses
+        """The stress history of each path. Paths of like length are taken together."""
+        order = sorted(range(len(paths)), key=lambda index: -len(paths[index].time))
+        stresses: dict[int, np.ndarray] = {}
+        for block in batched(order, BLOCK):
+            walks = Walks.from_paths([paths[index] for index in block]).to(self._like())
+            stresses.update(zip(block, walks.unpack(self.roll_out(walks)), strict=True))
+        return [stresses[index] for index in range(len(paths))]
 
     @torch.no_grad()
     def dissipation(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
@@ -118,12 +134,28 @@ class PathNetwork(nn.Module):
 
     @torch.enable_grad()
     def _update(
-        self, increment: Tensor, time_step: Tensor, state: Tensor
+        self, increment: Tensor, time_step: Tensor, state: Tensor, components: list[int]
     ) -> tuple[Tensor, Tensor, Tensor]:
         # Points are independent, so one backward pass gives a row of every point's tangent.
-        stress, new = self.step(increment.requires_grad_(), time_step, state)
-        rows = [torch.autograd.grad(s, increment, retain_graph=True)[0] for s in stress.sum(0)]
-        return stress.detach(), torch.stack(rows, dim=1), new.detach()
+        stress, new = self.step(increment.requires_grad_(), time_step, state, traceable=False)
+        chosen = torch.eye(6).to(stress)[components]
+        (rows,) = torch.autograd.grad(stress.sum(0), increment, chosen, is_grads_batched=True)
+        return stress.detach(), rows.transpose(0, 1)[:, :, components], new.detach()
+
+    def _in_parts(
+        self,
+        strain: Tensor,
+        increment: Tensor,
+        time_step: Tensor,
+        memory: Memory,
+        traceable: bool = False,
+    ) -> tuple[Tensor, Memory]:
+        later = self.deferred(increment)
+        if later is None or not (traceable or later.any()):
+            return self.advance(strain, increment, time_step, memory)
+        second, wait = later * increment, later * time_step
+        _, memory = self.advance(strain - second, increment - second, time_step - wait, memory)
+        return self.advance(strain, second, wait, memory)
 
 
 class Ensemble(PathNetwork):
@@ -150,6 +182,9 @@ class Ensemble(PathNetwork):
     def dissipated(self, strain: Tensor, increment: Tensor, old: Memory, new: Memory) -> Tensor:
         shares = zip(self.members, self._share(old), self._share(new), strict=True)
         return torch.stack([m.dissipated(strain, increment, a, b) for m, a, b in shares]).mean(0)
+
+    def deferred(self, increment: Tensor) -> Tensor | None:
+        return self.members[0].deferred(increment)
 
     def _share(self, memory: Memory) -> list[Memory]:
         parts = len(self.members[0].memory_shapes)

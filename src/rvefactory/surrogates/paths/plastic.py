@@ -6,10 +6,13 @@ import torch
 from torch import Tensor
 
 from rvefactory.config.models_paths import Plastic
+from rvefactory.errors import InputError
 from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL, Facts
 from rvefactory.surrogates.paths.network import Memory
 from rvefactory.surrogates.paths.points import PointNetwork
 
+LONG = 0.3
+"""The length of an increment of x past which it is taken in two parts."""
 PASSES = 2
 """Newton steps for the slip. A third changes the stress by far less than the scheme's error."""
 
@@ -25,6 +28,11 @@ class PlasticPoints(PointNetwork):
     volume: Tensor
 
     def __init__(self, settings: Plastic, facts: Facts) -> None:
+        if facts["rate_dependent"]:
+            raise InputError(
+                "A plastic model cannot follow rate-dependent material. "
+                "Use type: viscoelastic, or recurrent where it also yields."
+            )
         size, count = len(facts["modelled"]), settings.points
         super().__init__(facts, count, squares=1, parameters=size + 1)
         self.memory_shapes = ((size, count), (count,))
@@ -46,6 +54,11 @@ class PlasticPoints(PointNetwork):
         """Soft regions change their volume unlike in tension and compression."""
         return (x @ self.volume) ** 2
 
+    def deferred(self, increment: Tensor) -> Tensor:
+        """A long increment is halved. The share rises gradually, to keep the stress continuous."""
+        change = increment @ self.frame.to_x
+        return ((change * change).sum(1, keepdim=True) / LONG**2 - 1).clamp(min=0.0, max=0.5)
+
     def flow(self, law: Tensor, change: Tensor, time_step: Tensor, memory: Memory) -> Memory:
         stress, hardened = memory
         logs, hardening = law[:-1, None], law[-1].exp()
@@ -65,8 +78,8 @@ def slide(
     the semi-axes grow by H dl of themselves. Returns the new n and their relative growth.
 
     In terms of the slip l this is a linear equation. Its exponential solution is exact for
-    proportional loading and of second order otherwise, so no substeps are needed, where a
-    radial return would. Small floors make a zero increment elastic, with a finite tangent.
+    proportional loading and of second order otherwise, where a radial return is of first
+    order. Small floors make a zero increment elastic, with a finite tangent.
     """
     trial = normal + change
     squares = trial * trial
@@ -81,19 +94,22 @@ def slide(
     start = trial - beyond
     # Slip comes late in an increment that meets the surface at a shallow angle.
     entry = entry * reach
-    lag = 0.5 - (along - entry) / (along + entry).clamp(min=1e-10) / 6
-    modulus = stiffness + hardening
+    lag = 0.5 - (along - entry) / (along + entry).clamp(min=1e-10) / 8
+    modulus, one = stiffness + hardening, hardening.new_ones(())
     slip = (reach - 1) * norm / ((modulus * squares).sum(0) + 1e-20)
     for _ in range(PASSES):
-        shrink = 1 / (1 + hardening / 2 * slip)
-        decay = modulus * (slip * shrink)
-        series = 1 + decay * (lag + decay / 6)  # (exp(decay) - 1) / decay
-        end = (start + series * shrink * beyond) / (1 + decay * series)
+        grown = one.addcmul(hardening, slip, value=0.5)
+        decay = modulus * (slip / grown)
+        series = one.addcmul(
+            decay, lag.addcmul(one, decay, value=0.2)
+        )  # about (exp(decay) - 1) / decay
+        end = start.addcmul(series, beyond / grown) / one.addcmul(decay, series)
         squares = end * end
         size = squares.sum(0) + 1e-20
-        slope = modulus * shrink / (1 + 0.7 * decay)
+        slope = modulus / grown.addcmul(modulus, slip, value=0.6)
         newton = (size.sqrt() / radius - 1) * size / ((slope * squares).sum(0) + 1e-20)
-        correction = (newton + slip / 2).clamp(min=0) - slip / 2
+        half = slip / 2
+        correction = (newton + half).clamp(min=0) - half
         slip = slip + correction
-    end = end / (1 + slope * correction)
+    end = end / one.addcmul(slope, correction)
     return end * (radius / ((end * end).sum(0) + 1e-20).sqrt()), hardening * slip

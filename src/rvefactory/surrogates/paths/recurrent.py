@@ -48,7 +48,9 @@ class StateCell(FramedNetwork):
         change = increment @ self.frame.to_x
         squared = (change * change).sum(1, keepdim=True)
         length = (squared + 1e-30).sqrt()
-        hidden = torch.cat([state, change / length], dim=1)
+        # A zero increment has no direction. It goes past the cell, for an elastic tangent.
+        resting = torch.where(squared < 1e-28, change, 0.0)
+        hidden = torch.cat([state, (change - resting) / length], dim=1)
         for layer in self.layers:
             left, right = (2 * layer(hidden)).tanh().chunk(2, dim=1)
             hidden = left * right
@@ -61,8 +63,6 @@ class StateCell(FramedNetwork):
             # The target is a multiple of the state, so that material at rest stays there.
             decay, pull = decay + relaxation, pull + relaxation * (target.tanh() - 1) * state
         state = state - (-decay).expm1() / decay * pull
-        # A zero increment has no direction. This term gives it the elastic tangent.
-        resting = torch.where(squared < 1e-28, change, 0.0)
         y = 3 * self.output(state) + resting
         return self.frame.stress(strain, y - strain @ self.frame.to_x), (state,)
 

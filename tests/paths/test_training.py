@@ -1,0 +1,186 @@
+"""The training loop, and models on disk."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from paths.materials import data_set, j2, model_settings, neo_hookean, prony
+from torch import nn
+
+from rvefactory import surrogates
+from rvefactory.errors import InputError, UserError
+from rvefactory.loading import LoadPath
+from rvefactory.surrogates import training
+from rvefactory.surrogates.paths.perceptrons import Perceptrons, Task, fit_perceptrons
+from rvefactory.surrogates.training import Run, fit
+
+CPU = torch.device("cpu")
+VERSION_1 = Path(__file__).parent / "version1"
+QUICK = [
+    {"type": "plastic", "points": 2, "epochs": 5, "ensemble": 2},
+    {"type": "recurrent", "epochs": 5, "width": 4, "batch_size": 2},
+    {"type": "paper_plastic_3", "epochs": 5, "width": 8, "ensemble": 2},
+]
+
+
+@pytest.fixture(scope="module")
+def walks():
+    return data_set(j2, 5)
+
+
+def scripted(validations, **options):
+    """Each epoch adds 1 to the weights, and the validation losses are as given."""
+    network = nn.Linear(1, 2, bias=False)
+    nn.init.zeros_(network.weight)
+    losses = iter(torch.tensor(validations))
+    history = fit(
+        network,
+        torch.optim.SGD(network.parameters()),
+        lambda rows, done: network.weight.data.add_(1).sum(),
+        lambda: next(losses),
+        rows=1,
+        batch_size=1,
+        epochs=len(validations),
+        run=Run(CPU),
+        **options,
+    )
+    return network.weight.flatten().tolist(), history
+
+
+def test_each_member_keeps_its_own_best_state():
+    weights, history = scripted([[3.0, 3.0], [1.0, 2.0], [np.nan, 0.5], [2.0, 1.0]])
+    assert (weights, history.best) == ([2, 3], [1.0, 0.5])
+
+
+def test_patience_stops_a_training_that_no_longer_improves():
+    weights, history = scripted([2.0, 1.0, 3.0, 3.0, 0.0], patience=2)
+    assert (weights, history.validation) == ([2, 2], [2, 1, 3, 3])
+
+
+def test_a_training_that_is_never_finite_is_an_error():
+    with pytest.raises(UserError, match="diverged"):
+        scripted([np.nan, np.inf])
+
+
+@pytest.mark.parametrize("settings", QUICK, ids=lambda settings: settings["type"])
+def test_a_killed_training_resumes_to_the_same_weights(settings, walks, tmp_path, monkeypatch):
+    settings = model_settings(**settings)
+    surrogates.train(settings, walks, tmp_path / "whole", "cpu")
+    surrogates.train(settings, walks, tmp_path / "other seed", "cpu", seed=1)
+    epochs, keep_best = [], training._keep_best
+
+    def killed_once(network, validation, best, history):
+        epochs.append(len(history.validation))
+        if len(epochs) == 4:
+            raise KeyboardInterrupt
+        keep_best(network, validation, best, history)
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(training, "_keep_best", killed_once)
+    with pytest.raises(KeyboardInterrupt):
+        surrogates.train(settings, walks, tmp_path / "killed", "cpu")
+    surrogates.train(settings, walks, tmp_path / "killed", "cpu")
+    assert epochs[:6] == [1, 2, 3, 4, 4, 5]
+    whole, killed, other = (
+        (tmp_path / name / "weights.safetensors").read_bytes()
+        for name in ("whole", "killed", "other seed")
+    )
+    assert whole == killed != other
+    assert {f.name for f in (tmp_path / "killed").iterdir()} == {
+        "model.json",
+        "weights.safetensors",
+    }
+
+
+def test_a_stored_model_predicts_the_same_despite_a_torn_checkpoint(walks, tmp_path, capsys):
+    (tmp_path / "member1.checkpoint").write_bytes(b"torn")
+    model = surrogates.train(model_settings(**QUICK[0]), walks, tmp_path, "cpu", label="ours")
+    assert "ours member2: epoch 5/5" in capsys.readouterr().err
+    stored = surrogates.load(tmp_path)
+    assert stored.settings == model.settings
+    np.testing.assert_array_equal(*(m.network.predict(walks.walks)[0] for m in (model, stored)))
+
+
+def test_a_batch_of_networks_trains_as_each_would_alone():
+    torch.manual_seed(0)
+    x = torch.randn(100, 4)
+    tasks = [Task(x, x[:, :3].sin() * 5 + 2), Task(2 * x, (x[:, :1] > 0).float(), classify=True)]
+    batch = Perceptrons(2, 4, 8, 3)
+    start = {name: weight.detach().clone() for name, weight in batch.named_parameters()}
+    history = fit_perceptrons(
+        batch, tasks, epochs=5, batch_size=90, learning_rate=1e-2, run=Run(CPU)
+    )
+    for index, task in enumerate(tasks):
+        inputs, outputs = (
+            (v - v[:90].mean(0)) / v[:90].std(0) for v in (task.inputs, task.outputs)
+        )
+        alone = nn.Sequential(
+            nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 3)
+        )
+        for number, layer in enumerate(alone[::2]):
+            layer.weight.data = start[f"weight{number}"][index].T.clone()
+            nn.init.zeros_(layer.bias)
+
+        def loss(rows, alone=alone, task=task, inputs=inputs, outputs=outputs):
+            predicted = alone(inputs[rows])
+            if task.classify:
+                return nn.BCEWithLogitsLoss()(predicted[:, :1], task.outputs[rows])
+            return 3 * nn.L1Loss()(predicted, outputs[rows])
+
+        optimiser, validations = torch.optim.Adam(alone.parameters(), 1e-2), []
+        for _ in range(5):
+            optimiser.zero_grad()
+            loss(slice(90)).backward()
+            optimiser.step()
+            validations.append(loss(slice(90, None)).item())
+        assert history.best[index] == pytest.approx(min(validations), rel=1e-4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("settings", QUICK, ids=lambda settings: settings["type"])
+def test_cuda_agrees_with_the_cpu(settings, walks, tmp_path):
+    cpu, cuda = (
+        surrogates.train(model_settings(**settings), walks, tmp_path / device, device)
+        for device in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(*(m.network.predict(walks.walks)[0] for m in (cpu, cuda)), atol=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "law", "tolerance"),
+    [
+        ("hyperelastic", neo_hookean, 0.001),
+        ("viscoelastic", prony, 0.001),
+        ("plastic", j2, 0.01),
+        ("recurrent", j2, 0.5),
+        ("paper_plastic_2", j2, 0.2),
+    ],
+)
+def test_models_of_format_version_1_still_open(kind, law, tolerance):
+    """Each was trained on the textbook law, and `expected.json` holds what it then predicted."""
+    path = LoadPath(np.arange(1.0, 9), np.outer(np.arange(1, 9), [0.003, -0.003, 0.003, 0, 0, 0]))
+    (stress,) = surrogates.load(VERSION_1 / kind).network.predict([path])
+    expected = json.loads((VERSION_1 / "expected.json").read_text())[kind]
+    np.testing.assert_allclose(stress[-1], expected, rtol=1e-8, atol=1e-8)
+    assert np.linalg.norm(stress - law(path)[0]) < tolerance * np.linalg.norm(stress)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.json", '{"format_version": 2}', "format version 2"),
+        ("model.json", '{"format_version": 1, "sett', "damaged"),
+        ("weights.safetensors", "cut short", "damaged"),
+        ("weights.safetensors", None, "has no weights.safetensors"),
+    ],
+)
+def test_an_unreadable_model_is_refused_by_its_cause(name, content, message, tmp_path):
+    folder = shutil.copytree(VERSION_1 / "plastic", tmp_path / "model")
+    (folder / name).unlink()
+    if content:
+        (folder / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        surrogates.load(folder)
