@@ -135,7 +135,7 @@ def test_a_full_disk_stores_nothing_partial(project, undisturbed):
         mount -o remount,size=100m results && run && cp {DATASET} copy.h5
     """
     output = project.run(*private, "bash", "-c", script)
-    assert re.findall(r"status (\d)", output) == ["1", "1", "0"], output
+    assert re.findall(r"(?m)^status (\d)", output) == ["1", "1", "0"], output
     assert output.count("No space left on device") >= 2
     assert job_labels(output).count("gather study") == 2
     assert_same_data(undisturbed / DATASET, project / "copy.h5")

@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from matplotlib.figure import Figure
 from workflow.project import SOLID, WITHOUT_REPORT, pores, solved, walks
 
 from rvefactory.errors import InputError
 from rvefactory.plan.planner import Plan
 from rvefactory.plan.tasks import STAGES, Request
+from rvefactory.report import page
+from rvefactory.report.sections import Plot, Section
 from rvefactory.stages import job
 from rvefactory.store.datasets import read_dataset
 
@@ -67,8 +70,8 @@ def test_a_folder_of_images_gives_labels_and_one_more_image_solves_one(project):
     )
     assert table.status.tolist() == ["ok"] * 4 + ["no load"]
     assert table.C11["void.png"] == 0 and np.isnan(table.poisson_xy["void.png"])
-    page = (project / "results/report.html").read_text()
-    assert html.escape(name) in page and "<b>" not in page
+    text = (project / "results/report.html").read_text()
+    assert html.escape(name) in text and "<b>" not in text
     assert not (project / "x").exists() and not (project / "y").exists()
 
     iio.imwrite(folder / "s3.png", holed(7))
@@ -146,9 +149,9 @@ def test_a_sweep_over_size_gives_an_rve_convergence_plot(here):
         moduli = pd.concat(map(pd.read_csv, files)).C11
         assert moduli.nunique() == 24
         assert moduli.std() == pytest.approx(2 / 12**0.5 / edge**1.5, rel=0.4)
-    page = results["report.html"].read_text()
-    assert page.count("RVE convergence (3-D)") == 1
-    assert page.count('<td class="number">24</td>') == 2
+    text = results["report.html"].read_text()
+    assert text.count("RVE convergence (3-D)") == 1
+    assert text.count('<td class="number">24</td>') == 2
 
 
 def test_a_3d_stiffness_study_trains_the_default_model(here):
@@ -203,6 +206,16 @@ def test_a_study_learns_from_measured_paths_and_from_a_stored_data_set(here):
     assert (
         json.loads(results["again/metrics.json"].read_text())["net"]["headline"]["value"] == first
     )
+
+
+def test_figures_show_names_as_text_and_logarithmic_ticks_as_formulas():
+    figure = Figure()
+    axes = figure.subplots()
+    axes.bar(["$x^$"], [1000], log=True, label="$y^$")  # neither parses as a formula
+    axes.legend()
+    ticks = axes.get_yticklabels(which="both")
+    [(_, _, [drawn])] = page.draw([Section("", [Plot("", figure)])])
+    assert drawn.image and all(tick.get_parse_math() for tick in ticks)
 
 
 def test_data_sets_of_format_version_1_open():

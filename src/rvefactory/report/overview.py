@@ -19,8 +19,8 @@ def headlines(study: str, variants: list[Variant]) -> list[dict[str, Any]]:
             "Model": name,
             "Type": model.settings["type"],
             "Measure on the test samples": model.metrics["headline"]["name"],
-            "Model's": model.metrics["headline"]["value"],
-            "Baseline's": model.metrics["headline"]["baseline"],
+            "Error": model.metrics["headline"]["value"],
+            "Baseline's error": model.metrics["headline"]["baseline"],
         }
         for variant in variants
         for name, model in variant.models.items()

@@ -8,6 +8,9 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from rvefactory.report.sections import Plot, Section, Table
 
@@ -32,6 +35,7 @@ def draw(sections: list[Section]) -> list[tuple[str, bool, list[Drawn]]]:
 
 def _draw(item: Plot | Table | str) -> Drawn:
     if isinstance(item, Plot):
+        _keep_dollars(item.figure)
         picture = io.BytesIO()
         item.figure.savefig(picture, format="png", dpi=DOTS_PER_INCH)
         item.figure.clear()
@@ -42,6 +46,15 @@ def _draw(item: Plot | Table | str) -> Drawn:
         rows = tuple(tuple(map(_cell, row)) for row in item.frame.itertuples(index=False))
         return Drawn(item.caption, columns=columns, rows=rows)
     return Drawn(item)
+
+
+def _keep_dollars(figure: Figure) -> None:
+    """A $ in a user's name is text. Only matplotlib's own tick labels are formulas."""
+    for axis in figure.findobj(Axis):
+        axis.get_ticklabels()  # fills in the names of categories
+    for text in figure.findobj(Text):
+        if "$" in text.get_text() and not text.get_text().startswith(r"$\mathdefault"):
+            text.set_parse_math(False)
 
 
 def _cell(value: Any) -> str:

@@ -5,7 +5,6 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 
 from rvefactory.plan.tasks import Task
@@ -17,7 +16,6 @@ from rvefactory.store.lineage import summary
 
 
 def report(task: Task, record: dict[str, Any]) -> list[str]:
-    matplotlib.rcParams["text.parse_math"] = False  # a $ in a user's name is text
     studies, headlines = {}, []
     for name, group in itertools.groupby(task.settings["variants"], lambda each: each["study"]):
         stored = list(group)
