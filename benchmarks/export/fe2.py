@@ -3,13 +3,15 @@
     snakemake --cores all --configfile examples/plate/config.yaml
     python benchmarks/export/fe2.py results/composite
 
-Both sides use the same mesh, steps and Newton method. Times are CPU seconds on one core, from the
+The surrogate runs in PyTorch, and again as its UMAT compiled with gfortran -O3.
+All three use the same mesh, steps and Newton method. Times are CPU seconds on one core, from the
 first increment to the last.
 """
 
 import argparse
 import runpy
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -18,12 +20,15 @@ from matplotlib.figure import Figure
 from mpi4py import MPI
 
 from rvefactory import api, surrogates
+from rvefactory.export.files import write
 from rvefactory.fem import CellSolver
 from rvefactory.loading import LoadPath
 from rvefactory.store.datasets import read_dataset
 from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL
 
-EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "plate" / "plate.py"))
+ROOT = Path(__file__).parents[2]
+EXAMPLE = runpy.run_path(str(ROOT / "examples" / "plate" / "plate.py"))
+ABAQUS = runpy.run_path(str(ROOT / "tests" / "inputs" / "abaqus.py"))
 NUDGE = 2e-5
 """The strain of a finite difference: small beside yield, large beside the solver's tolerance."""
 REPLAYED = 5
@@ -37,9 +42,9 @@ class Cells:
         self.saved = {0: self.stepper.save()}
         self.tangent_seconds = 0.0
 
-    def update(self, increment, time_step, state):
+    def update(self, increment, time_step, state, plane):
         stress = np.zeros_like(increment)
-        tangent = np.tile(self.elastic, (len(increment), 1, 1))
+        tangent = np.tile(self.elastic[plane][:, plane], (len(increment), 1, 1))
         if not increment.any():
             return stress, tangent, state
         self.saved = {key: self.saved[key] for key in {*state[:, 0]}}
@@ -53,12 +58,29 @@ class Cells:
             if self.stepper.state.plastic_work > before.plastic_work:
                 start = time.process_time()
                 self.stepper.restore(self.saved[old])
-                for column in EXAMPLE["PLANE"]:
-                    nudged = before.strain + change + NUDGE * np.eye(6)[column]
+                for column, component in enumerate(plane):
+                    nudged = before.strain + change + NUDGE * np.eye(6)[component]
                     difference = self.stepper.trial(nudged, time_step).stress - stress[point]
-                    tangent[point, :, column] = difference / NUDGE
+                    tangent[point, :, column] = difference[plane] / NUDGE
                 self.tangent_seconds += time.process_time() - start
         return stress, tangent, keys[:, None]
+
+
+def compiled(model, depvar):
+    """The model's UMAT as a material of the plate, called point by point in plane strain."""
+    with tempfile.TemporaryDirectory() as folder:
+        library = ABAQUS["compile_umat"](write(model, "umat", Path(folder))[0], ["-O3"])
+        point = ABAQUS["Point"](library, depvar, ABAQUS["PLANE_STRAIN"])
+
+    def update(increment, time_step, state, plane):
+        stress, tangent, new = 0 * increment, np.empty((len(state), 4, 4)), np.empty_like(state)
+        for index, dstran in enumerate((increment * MANDEL**2)[:, :4]):
+            point.state = state[index]
+            stress[index, :4], tangent[index] = point(dstran, time_step=time_step)
+            new[index] = point.state
+        return stress, (tangent * MANDEL[:4] ** 2)[:, plane][:, :, plane], new
+
+    return update
 
 
 def run(update, state_size, cells, displacements):
@@ -90,8 +112,11 @@ def replay(solver, strain, stress):
     return np.max(errors, axis=0)
 
 
-def compare(solver, network, cells, displacements):
+def compare(solver, model, cells, displacements):
     """The figures by name, and the two load curves."""
+    network = surrogates.load(model).network
+    umat = (compiled(model, network.state_size + 1), network.state_size + 1)
+    umat_loads, _, umat_seconds, _, _ = run(*umat, cells, displacements)
     surrogate = (network.update, network.state_size)
     loads, iterations, seconds, strain, stress = run(*surrogate, cells, displacements)
     material = Cells(solver)
@@ -100,10 +125,13 @@ def compare(solver, network, cells, displacements):
     figures = {
         "quadrature points": strain.shape[1],
         "load error, share of peak": np.abs(loads - exact).max() / exact.max(),
-        "surrogate seconds": seconds,
+        "UMAT against PyTorch, share of peak": np.abs(umat_loads - loads).max() / loads.max(),
+        "PyTorch seconds": seconds,
+        "UMAT seconds": umat_seconds,
         "FE2 seconds": exact_seconds,
-        "speed-up": exact_seconds / seconds,
-        "speed-up, were FE2's tangents free": (exact_seconds - material.tangent_seconds) / seconds,
+        "speed-up, PyTorch": exact_seconds / seconds,
+        "speed-up, UMAT": exact_seconds / umat_seconds,
+        "FE2 seconds spent on tangents": material.tangent_seconds,
         "iterations a step, mean": iterations.mean(),
         "iterations a step, most": iterations.max(),
         "FE2 iterations a step, mean": exact_iterations.mean(),
@@ -123,10 +151,10 @@ def main():
     parser.add_argument("--plot", type=Path, default=Path("fe2.png"))
     options = parser.parse_args()
     data = read_dataset(options.study / "dataset.h5", ["test"])["test"]
-    network = surrogates.load(options.study / "models" / options.model).network
+    model = options.study / "models" / options.model
     displacements = EXAMPLE["history"](options.peak, options.steps)
     solver = CellSolver(api.load_cell(data.cell))
-    figures, loads, exact = compare(solver, network, options.cells, displacements)
+    figures, loads, exact = compare(solver, model, options.cells, displacements)
     for name, value in figures.items():
         print(f"{name:36}{value:.4g}")
     axes = Figure(figsize=(5, 3.6), layout="constrained").subplots()

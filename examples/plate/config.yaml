@@ -12,4 +12,4 @@ studies:
       - {type: cyclic, components: all, limit: 0.018, cycles: 1, ratio: 0, increments: 20}
     samples: {train: 100, test: 10, unlike: 0}
     models:
-      plastic: {type: plastic}
+      plastic: {type: plastic, points: 16}

@@ -46,7 +46,7 @@ def strain_of(u):
 
 
 class Plate:
-    """`update(increment, time step, state) -> (stress, tangent, state)` is the material."""
+    """The material is `update(increment, time step, state, PLANE) -> (stress, tangent, state)`."""
 
     def __init__(self, comm, cells, update, state_size):
         self.domain = domain = quarter_plate(comm, cells)
@@ -102,10 +102,10 @@ class Plate:
         strain[:, PLANE] = (
             self.strain_at_points.eval(self.domain, self.cells).reshape(-1, 3) * TENSOR
         )
-        answer = self.update(strain - self.strain, time_step, self.state)
+        answer = self.update(strain - self.strain, time_step, self.state, PLANE)
         self.stress, tangent, state = map(np.asarray, answer)
         self.stress_in_plane.x.array[:] = self.stress[:, PLANE].ravel()
-        self.tangent.x.array[:] = (tangent[:, PLANE][:, :, PLANE] * TENSOR).ravel()
+        self.tangent.x.array[:] = (tangent * TENSOR).ravel()
         return strain, state
 
     def forces(self):

@@ -9,6 +9,6 @@ studies:
         255: void
       kinematics: small
     loading: {components: all, limit: 0.01, increments: 4}
-    samples: {train: 40, test: 5, unlike: 1}
+    samples: {train: 40, test: 5, unlike: 0}
     models:
       plastic: {type: plastic, points: 12, epochs: 20}

@@ -30,29 +30,30 @@ class Point:
 
     def __init__(self, library, depvar, components=SOLID, axes=(1, 0, 0, 0, 1, 0)):
         self.umat = ctypes.CDLL(str(library)).umat_
-        self.components, self.axes = list(components), np.array(axes, float)
-        self.state = np.zeros(depvar)
-
-    def __call__(self, dstran=None, gradient=None, time_step=0.3, commit=True):
-        """(STRESS, DDSDDE). A deformation gradient switches NLGEOM on."""
-        count = len(self.components)
-        direct = sum(index < 3 for index in self.components)
-        stress, tangent = np.zeros(count), np.zeros((count, count), order="F")
-        state, self.pnewdt, unused = self.state.copy(), np.array([1e36]), np.zeros(36)
-        finite = gradient is not None
+        count, direct = len(components), sum(index < 3 for index in components)
+        self.state, self.statev = np.zeros((2, depvar))
+        self.stress, self.dstran = np.zeros((2, count))
+        self.ddsdde, self.dfgrd1 = np.eye(count, order="F"), np.eye(3, order="F")
+        self.dtime, self.pnewdt = np.ones((2, 1))
+        self.jstep, unused = np.int32([1, 1, 0, 0]), np.zeros(36)
         arguments = [
-            *(stress, state, tangent, *[unused] * 8, np.zeros(count) + (0 if finite else dstran)),
-            *(unused, np.array([time_step], float), *[unused] * 5),
-            *np.int32([[direct], [count - direct], [count], [len(state)]]),
-            *(self.axes, np.int32([6]), unused, np.eye(3), self.pnewdt, unused, np.eye(3)),
-            np.asfortranarray(gradient if finite else np.eye(3), float),
-            *(*np.ones((4, 1), np.int32), np.int32([1, 1, finite, 0]), np.int32([1])),
+            *(self.stress, self.statev, self.ddsdde, *[unused] * 8, self.dstran, unused),
+            *(
+                self.dtime,
+                *[unused] * 5,
+                *np.int32([[direct], [count - direct], [count], [depvar]]),
+            ),
+            *(np.array(axes, float), np.int32([6]), unused, np.eye(3), self.pnewdt, unused),
+            *(np.eye(3), self.dfgrd1, *np.ones((4, 1), np.int32), self.jstep, np.int32([1])),
         ]
-        self.pointers = [
-            *(array.ctypes.data_as(ctypes.c_void_p) for array in arguments),
-            NAME_LENGTH,
-        ]
-        self.umat(*self.pointers)
-        if commit:
-            self.state = state
-        return stress, tangent
+        self.pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in arguments]
+
+    def __call__(self, dstran=0.0, gradient=None, time_step=0.3):
+        """(STRESS, DDSDDE), after which `state` is the new one. A gradient switches NLGEOM on."""
+        self.statev[:], self.dstran[:] = self.state, dstran
+        self.dtime[0], self.pnewdt[0], self.jstep[2] = time_step, 1e36, gradient is not None
+        if gradient is not None:
+            self.dfgrd1[:] = gradient
+        self.umat(*self.pointers, NAME_LENGTH)
+        self.state = self.statev.copy()
+        return self.stress.copy(), self.ddsdde.copy()

@@ -29,8 +29,8 @@ from rvefactory.surrogates import storage
 from rvefactory.surrogates.paths.facts import describe
 
 MODELS = {
-    "plastic": {"type": "plastic", "points": 3, "ensemble": 2},
-    "viscoelastic": {"type": "viscoelastic"},
+    "plastic": {"type": "plastic", "points": 3},
+    "viscoelastic": {"type": "viscoelastic", "ensemble": 2},
     "hyperelastic": {"type": "hyperelastic"},
     "recurrent": {
         "type": "recurrent",
@@ -73,10 +73,11 @@ def save_random_model(folder, settings, components="all", **facts):
     root = np.eye(6) + 0.2 * np.random.default_rng(0).random((6, 6))
     stiffness = 1000 * root @ root.T
     walks = [
-        Response(path.time, path.strain, path.strain * SHEAR @ stiffness, path.time, path.time)
+        Response(path.time, path.strain, path.strain * SHEAR @ stiffness, *[0 * path.time] * 2)
         for path in paths(components, 8)
     ]
-    data = PathSet(walks, stiffness, 1000, **({"rate_dependent": True} | facts), cell={"seed": 0})
+    timed = settings["type"] in ("viscoelastic", "recurrent")
+    data = PathSet(walks, stiffness, 1000, rate_dependent=timed, **facts, cell={"seed": 0})
     settings, facts = validate(ModelSettings, settings), describe(data)
     torch.manual_seed(0)
     network = surrogates.family(settings).build(settings, facts)
@@ -251,7 +252,7 @@ def test_a_symmetric_tangent_needs_no_unsymmetric_solver(tmp_path):
 )
 def test_a_plane_model_serves_its_own_elements_only(tmp_path, plane, fits, misfit, message):
     network, make_point = export_umat(
-        save_random_model(tmp_path, MODELS["plastic"], "plane", plane=plane)
+        save_random_model(tmp_path, MODELS["hyperelastic"], "plane", plane=plane)
     )
     increment = np.array([0.01, 0.02, 0, 0.01, 0, 0])
     expected = network.update(increment[None] / SHEAR, 1, np.zeros((1, network.state_size)))[0]
@@ -284,7 +285,7 @@ def test_onnx_matches_pytorch(folder):
 
 
 def test_normal_strains_alone_are_refused_for_general_use(tmp_path, capsys):
-    save_random_model(tmp_path, MODELS["plastic"], "normal")
+    save_random_model(tmp_path, MODELS["hyperelastic"], "normal")
     with pytest.raises(InputError, match=r"xx, yy, zz only.*`components: all`"):
         write(tmp_path, "umat", tmp_path)
     session = onnxruntime.InferenceSession(write(tmp_path, "onnx", tmp_path)[0])

@@ -89,9 +89,9 @@ def test_an_elastic_plate_concentrates_stress_as_kirsch_found():
     example["quarter_plate"].__globals__["HOLE"] = 0.05
     elastic = np.eye(6) + np.pad(np.full((3, 3), 0.75), (0, 3))
 
-    def update(increment, _, state):
+    def update(increment, _, state, plane):
         strain = state + increment
-        return strain @ elastic, np.tile(elastic, (len(strain), 1, 1)), strain
+        return strain @ elastic, np.tile(elastic[plane][:, plane], (len(strain), 1, 1)), strain
 
     plate = example["Plate"](MPI.COMM_SELF, 60, update, 6)
     load, iterations = plate.move_to(1e-3)

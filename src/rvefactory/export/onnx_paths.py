@@ -26,16 +26,10 @@ COMPARISONS = {
 
 def path_graph(network: PathNetwork, components: list[int]) -> onnx.ModelProto:
     """Only the strain `components` are inputs, and columns of the tangent."""
-    graph = _Graph(trace_update(network))
+    graph = _Graph(trace_update(network, components))
     shapes = {"strain_increment": [len(components)], "time_step": [], "state": [network.state_size]}
-    given, time_step, state = map(graph.input, shapes, shapes.values())
-    increment = graph.allocate([6])
-    graph.product(increment, given, torch.eye(6).double()[components])
-    stress, tangent, new = graph.run(increment, time_step, state)
-    tangent = graph.call_function(
-        torch.ops.aten.index_select.default, (tangent, 1, torch.tensor(components)), {}
-    )
-    results = {"stress": stress, "tangent": tangent, "new_state": new}
+    values = graph.run(*map(graph.input, shapes, shapes.values()))
+    results = dict(zip(("stress", "tangent", "new_state"), values, strict=True))
     for name, result in results.items():
         graph.node("Identity", graph.for_each_point(result), output=name)
     inputs, outputs = (

@@ -5,7 +5,7 @@ Both exports translate this graph, so each model's equations are written once, i
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,25 +33,43 @@ REWRITES = {
 """Operations that Fortran or ONNX lack, in terms of those that both have."""
 
 
-def trace_update(network: PathNetwork) -> GraphModule:
-    """For one point: (increment (6,), time step (), state) -> (stress, tangent, new state)."""
-    directions = torch.eye(6).double()
+def trace_update(network: PathNetwork, components: Sequence[int] = range(6)) -> GraphModule:
+    """For one point: (increment, time step, state) -> (stress, tangent, new state).
+
+    The increment and the tangent's columns have the given strain components only.
+    """
+    directions = torch.eye(6).double()[list(components)]
+    units = torch.eye(len(components)).double()
+
+    example = [torch.zeros(shape).double() for shape in (len(components), (), network.state_size)]
+
+    def step(increment: Tensor, time_step: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        stress, new = network.step(increment[None] @ directions, time_step[None], state[None])
+        return stress[0], new[0]
+
+    # Traced alone first: PyTorch crashes on tracing the derivative of a fused operation.
+    simple = _trace(step, example)
 
     def update(increment: Tensor, time_step: Tensor, state: Tensor) -> tuple[Tensor, ...]:
-        def step(change: Tensor) -> tuple[Tensor, Tensor]:
-            stress, new = network.step(change[None], time_step[None], state[None])
-            return stress[0], new[0]
-
         def column(direction: Tensor) -> tuple[Tensor, ...]:
-            return torch.func.jvp(step, (increment,), (direction,), has_aux=True)
+            return torch.func.jvp(
+                lambda change: simple(change, time_step, state),
+                (increment,),
+                (direction,),
+                has_aux=True,
+            )
 
-        return torch.vmap(column, out_dims=(None, 1, None))(directions)  # type: ignore[arg-type]
+        return torch.vmap(column, out_dims=(None, 1, None))(units)  # type: ignore[arg-type]
 
-    example = [torch.zeros(shape).double() for shape in (6, (), network.state_size)]
+    return _trace(update, example)
+
+
+@torch.no_grad()
+def _trace(function: Callable, example: list[Tensor]) -> GraphModule:
     rules: dict = {**core_aten_decompositions(), **REWRITES}
-    with torch.no_grad():
-        graph = make_fx(torch.func.functionalize(update), rules)(*example)
+    graph = make_fx(torch.func.functionalize(function), rules)(*example)
     graph.graph.eliminate_dead_code(lambda node: node.op in ("placeholder", "output"))
+    graph.recompile()
     return graph
 
 
