@@ -64,7 +64,7 @@ def install(source, folder):
 
 def test_a_wheel_gives_a_folder_whose_starter_study_has_six_components(wheel, tmp_path):
     project = install(wheel, tmp_path)
-    project.snakemake()
+    project.run("snakemake")
     assert read_dataset(project / "results/composite/dataset.h5")["train"].driven == tuple(range(6))
     metrics = json.loads((project / "results/composite/metrics.json").read_text())["surrogate"]
     assert metrics["headline"]["value"] < metrics["headline"]["baseline"] / 3

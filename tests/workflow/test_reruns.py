@@ -179,7 +179,7 @@ def test_clean_lists_and_deletes_only_what_no_config_refers_to(moved, studies):
 
     (moved / "config/broken.yaml").write_text("studies: {a: [")
     assert "broken.yaml is not valid YAML" in moved.rvefactory("clean", "--yes", fails=True)
-    (moved / "config/broken.yaml").unlink()
+    (moved / "config/broken.yaml").rename(moved / "envs/never-run.yaml")
     moved.rvefactory("clean", answer="y\n")
     assert len(moved.chunks()) == len(stored) - 1
     assert not (moved / "results/pores").exists()

@@ -82,6 +82,9 @@ def test_a_folder_of_images_gives_labels_and_one_more_image_solves_one(project):
     assert again.C11["s0.png"] == table.C11["s1.png"]
     project.rvefactory("resimulate", f"results/{name}/dataset.h5", "s3.png", "--fields", "s3.xdmf")
     assert (project / "s3.xdmf").exists()
+    project.rvefactory("crate", f"results/{name}", "crate")
+    kept = {file.read_bytes() for file in (project / "crate/inputs").iterdir()}
+    assert (folder / "s3.png").read_bytes() in kept
 
 
 def test_slices_and_crops_keep_training_and_test_apart(here):

@@ -42,10 +42,10 @@ def clean(
     from rvefactory.plan import cleaning
     from rvefactory.plan.driver import lock_store
 
+    plans = cleaning.find_plans()
     with lock_store():
-        configs = cleaning.find_configs()
-        unused = cleaning.unreferenced(configs)
-        typer.echo(f"Configs: {', '.join(map(str, configs))}")
+        unused = cleaning.unreferenced(plans)
+        typer.echo(f"Configs: {', '.join(str(plan.config) for plan in plans)}")
         if not unused:
             typer.echo("They refer to every stored result.")
             return

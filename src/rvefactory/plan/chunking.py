@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rvefactory.config.keys import portable
+from rvefactory.config.keys import file_hash, portable
 from rvefactory.config.resources import Resources
 from rvefactory.config.stream import Stream
 from rvefactory.microstructure import Member
@@ -100,5 +100,7 @@ def _task(demand: Demand, name: str, ids: list[str], request: Request, done: boo
         details["sources"] = {
             id: portable(each.source.model_dump()) for id, each in members.items()
         }
+        files = {each.source.file for each in members.values()}
+        details["files"] = {portable(file): file_hash(file) for file in files}
     output = str(demand.template.folder / name)
     return replace(demand.template, output=output, details=details, request=request, done=done)

@@ -13,27 +13,34 @@ from rvefactory.store import chunks
 from rvefactory.store.files import RECORD, RESULTS, RUNS, STORE, read_json
 
 
-def find_configs() -> list[Path]:
-    """YAML files with the key `studies` in this folder, and any others that were run here."""
-    found = []
+def find_plans() -> list[Plan]:
+    """Of the YAML files with the key `studies` in this folder, and of any others that ran here.
+
+    A config that does not validate may refer to anything, so it raises, unless it lies aside
+    from the folder's own configs and never ran.
+    """
+    found = set()
     for folder, inner, names in Path().walk():
         inner[:] = [name for name in inner if name[0] != "." and folder / name != RESULTS]
         files = [folder / name for name in names if name.endswith((".yaml", ".yml"))]
-        # By text, so that a config with a syntax error stops the cleaning too.
-        found += [file for file in files if re.search(rb"\bstudies['\"]?\s*:", file.read_bytes())]
-    run_here = [Path(read_json(file)["config"]) for file in RUNS.glob("*/plan.json")]
-    configs = sorted({*found, *(file for file in run_here if file.is_file())})
-    if not configs:
+        found |= {file for file in files if re.search(rb"\bstudies['\"]?\s*:", file.read_bytes())}
+    run_here = {Path(read_json(file)["config"]) for file in RUNS.glob("*/plan.json")}
+    plans = []
+    for config in sorted(found | set(filter(Path.is_file, run_here))):
+        try:
+            plans.append(Plan(config, ranks=None))
+        except InputError:
+            if config in run_here or config.parent.parts[:1] in ((), ("config",)):
+                raise
+    if not plans:
         raise InputError("there is no config in this folder, so nothing tells what to keep")
-    return configs
+    return plans
 
 
-def unreferenced(configs: list[Path]) -> list[Path]:
-    """A config that does not validate raises, since it may refer to anything."""
+def unreferenced(plans: list[Plan]) -> list[Path]:
     kept: set[Path] = set()
     streams: set[Path] = set()
-    for config in configs:
-        plan = Plan(config)
+    for plan in plans:
         streams |= plan.streams
         for task in plan.tasks.values():
             _keep(task.folder, kept)
@@ -80,7 +87,7 @@ def describe(path: Path) -> str:
         record = chunks.read_provenance(whole[0])
     else:
         return "(unfinished)"
-    return f"{record['study']} {record['part']} ({record['started'][:10]})".lstrip()
+    return " ".join(filter(None, (record["study"], record["part"], f"({record['started'][:10]})")))
 
 
 def delete(paths: list[Path]) -> None:

@@ -25,8 +25,8 @@ REPORT = "report.html"
 
 
 class Plan:
-    def __init__(self, config: Path, ranks: int = 1) -> None:
-        """`ranks` is the default size of a simulation job."""
+    def __init__(self, config: Path, ranks: int | None = 1) -> None:
+        """`ranks` is the default size of a simulation job. With None, no such job is planned."""
         self.config = config
         self.run = time.strftime("%Y%m%dT%H%M%S", time.gmtime()) + secrets.token_hex(2)
         self.tasks: dict[str, Task] = {}
@@ -45,7 +45,8 @@ class Plan:
         for variant in variants:
             with self._blame(variant.label):
                 shown.append(self._add_variant(variant))
-        self._add_simulations(ranks)
+        if ranks:
+            self._add_simulations(ranks)
         inputs = [Path(folder, RECORD) for each in shown for folder in each.pop("folders")]
         report = self._task("report", "report", "", "", {"variants": shown}, list(map(str, inputs)))
         self.links[REPORT] = {REPORT: report.folder / REPORT}

@@ -14,7 +14,7 @@ from rvefactory.microstructure import Member
 
 LARGEST_TRIAL = 128**3
 """A generated cell with more voxels is too much work for a login node."""
-SECONDS_PER_VOXEL = {"quadtree": 2e-7, "2-D": 4e-6, "3-D": 3e-5, "small": 1.5e-6, "finite": 3e-6}
+SECONDS_PER_VOXEL = {"quadtree": 2e-7, "2-D": 4e-6, "3-D": 3e-5, "small": 1e-6, "finite": 1.8e-6}
 """Core-seconds for a stiffness, or for one increment at small or finite strain."""
 
 
@@ -34,7 +34,7 @@ def try_stream(stream: Stream, members: list[Member], one_shape: bool) -> Cost:
     memory = voxels * (1000 if len(shape) == 2 else 5000) // 2**20
     if stream.loading is None:
         method = "quadtree" if stream.cell.solver == "quadtree" else f"{len(shape)}-D"
-        return Cost(0.002 + voxels * SECONDS_PER_VOXEL[method], 500 + voxels // 30, memory)
+        return Cost(0.005 + voxels * SECONDS_PER_VOXEL[method], 500 + voxels // 30, memory)
     try:
         stream.cell.check_paths(len(shape))
     except ValueError as error:

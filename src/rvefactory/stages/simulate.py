@@ -78,6 +78,7 @@ def simulate(task: Task, record: dict[str, Any]) -> None:
         shared = next(each for _, each in everything if each)
         record |= {
             "finished": now(),
+            "files": task.details.get("files", {}),
             "solved": len(new),
             "solver_seconds": sum(sample.values["seconds"] for sample in new.values()),
         }

@@ -59,9 +59,11 @@ def _add_action(crate: ROCrate, step: Step, steps: dict[Path, Step], files: dict
     version = record["rvefactory"]
     software = {"@type": "SoftwareApplication", "name": "rvefactory", "version": version}
     used = [files[file] for source in step.inputs for file in steps[source].outputs]
+    named = dict(_named_files(record["settings"], record["identity"]["settings"]))
     used += [
-        _add_file(crate, file, f"inputs/{file_hash(file)[:16]}{file.suffix}")
-        for file in _users_files(record["settings"], record["identity"]["settings"])
+        _add_file(crate, Path(file), f"inputs/{hash[:16]}{Path(file).suffix}")
+        for file, hash in (named | record.get("files", {})).items()
+        if Path(file).is_file() and file_hash(Path(file)) == hash
     ]
     name = step.file.parent.name if step.file.name == RECORD else "-".join(step.file.parts[-2:])
     action = {
@@ -77,15 +79,13 @@ def _add_action(crate: ROCrate, step: Step, steps: dict[Path, Step], files: dict
     return crate.add(ContextEntity(crate, f"#{record['stage']}-{name}", action))
 
 
-def _users_files(settings: Any, hashed: Any) -> Iterator[Path]:
-    """Those that the settings name, where they still have the contents that were used."""
+def _named_files(settings: Any, hashed: Any) -> Iterator[tuple[str, str]]:
+    """Those that the settings name, with the hashes that they had."""
     if isinstance(hashed, dict):
         for key in hashed.keys() & settings.keys():
-            yield from _users_files(settings[key], hashed[key])
+            yield from _named_files(settings[key], hashed[key])
     elif isinstance(hashed, list):
         for pair in zip(settings, hashed, strict=True):
-            yield from _users_files(*pair)
+            yield from _named_files(*pair)
     elif isinstance(hashed, str) and hashed.startswith("sha256:"):
-        file = Path(settings)
-        if file.is_file() and f"sha256:{file_hash(file)}" == hashed:
-            yield file
+        yield settings, hashed.removeprefix("sha256:")
