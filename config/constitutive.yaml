@@ -47,7 +47,6 @@ studies:
     samples: *samples
     models:
       default: {type: plastic}
-      recurrent: {type: recurrent}
     seed: *seed
 
   plastic_six:

@@ -76,10 +76,10 @@ class Recurrent(WalkModel):
     """How many internal variables it has."""
     width: Annotated[int, Field(ge=1, le=1024)] = 32
     depth: Annotated[int, Field(ge=1, le=8)] = 2
-    epochs: Annotated[int, Field(ge=1)] = 1000
+    epochs: Annotated[int, Field(ge=1)] = 600
     batch_size: Annotated[int, Field(ge=1)] = 64
     """In walks."""
-    learning_rate: Annotated[float, Field(gt=0)] = 1e-2
+    learning_rate: Annotated[float, Field(gt=0)] = 2e-2
 
 
 PathModelSettings = Hyperelastic | Viscoelastic | Plastic | Recurrent | PaperNetwork

@@ -1,6 +1,7 @@
 """Figures of walks, and of what models predict along them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,12 +28,14 @@ def loading(data: PathSet) -> Plot:
     walks, driven = data.loaded, data.driven
     figure = Figure(figsize=(3 * PANEL[0], 1.2 * PANEL[1]), layout="constrained")
     shown = driven[:3]
-    space = figure.add_subplot(1, 3, 1, projection="3d" if len(shown) == 3 else None)
+    space: Any = figure.add_subplot(1, 3, 1, projection="3d" if len(shown) == 3 else None)
     for walk in walks[:3]:
         space.plot(*from_rest(100 * walk.strain[:, shown]).T)
     labels = [f"ε {NAMES[i]}, %" for i in shown]
     labels = ["increment", *labels] if len(labels) == 1 else labels
     space.set(**dict(zip(("xlabel", "ylabel", "zlabel"), labels, strict=False)))
+    if len(shown) == 3:
+        space.set_box_aspect(None, zoom=0.8)  # room for the third label
     _strain_history(figure.add_subplot(1, 3, 2), walks[0], driven)
     response = figure.add_subplot(1, 3, 3)
     for i in driven:
@@ -82,7 +85,7 @@ def example(data: PathSet, models: dict[str, ModelResult], split: str, rank: flo
         axis.set(xlabel=f"ε {NAMES[i]}, %", ylabel=f"σ {NAMES[i]}")
     for axis in axes[len(driven) :]:
         axis.set_visible(False)
-    labels = [f"{name}: {100 * e:.2g} %" for name, e in zip(models, errors[:, index], strict=True)]
+    labels = [f"{name}: {100 * e:.3g} %" for name, e in zip(models, errors[:, index], strict=True)]
     figure.legend(lines, ["data", *labels], loc="outside lower center", ncols=4)
     which = "largest" if rank == 1 else "median"
     return Plot(f"The {split} path of {which} error, with each model's path error.", figure)

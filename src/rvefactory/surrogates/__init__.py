@@ -49,11 +49,16 @@ def train(
         folder=folder,
         progress=lambda line: print(f"{label} {line}".strip(), file=sys.stderr, flush=True),
     )
-    start = time.monotonic()
+    start, start_core = time.monotonic(), time.process_time()
     run.reseed("initial weights")
     model: Surrogate = family(settings).train(settings, data, run)
     model.network.cpu().eval()
-    model.training |= {"seed": seed, "device": str(run.device), "seconds": time.monotonic() - start}
+    model.training |= {
+        "seed": seed,
+        "device": str(run.device),
+        "seconds": time.monotonic() - start,
+        "core_seconds": time.process_time() - start_core,
+    }
     model.provenance = provenance or {}
     storage.save(model, folder)
     for checkpoint in folder.glob("*.checkpoint"):

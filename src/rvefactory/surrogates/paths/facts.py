@@ -44,7 +44,9 @@ def describe(data: PathSet) -> Facts:
     # A normal stress arises, and must be learned, even where its strain is held at zero.
     reacting = [i for i in range(2 if data.plane == "stress" else 3) if stiff[i]]
     strain = np.concatenate([np.zeros((1, 6)), *(walk.strain for walk in walks)])
-    energy = np.sum(strain @ elastic_matrix(data.stiffness).T * strain * MANDEL**2, axis=1)
+    stress = np.concatenate([walk.stress for walk in walks])
+    elastic = strain @ elastic_matrix(data.stiffness).T
+    energy = np.sum(elastic * strain * MANDEL**2, axis=1)
     extents = [extent(walk) for walk in walks]
     measured = {name: np.concatenate([e[name] for e in extents]) for name in extents[0]}
     time_steps = np.concatenate([increments(walk.time) for walk in walks])
@@ -63,6 +65,7 @@ def describe(data: PathSet) -> Facts:
         "stiffness_exact": bool(data.cell),
         "young_mean": data.young_mean,
         "energy_mean": float(np.abs(energy).mean()),
+        "secant_share": float(np.linalg.norm(stress) / np.linalg.norm(elastic)),
         "time_step_short": float(np.quantile(time_steps[timed], 0.1)) if timed.any() else 1.0,
         "duration_max": max(float(walk.time[-1]) for walk in walks),
         "range": {

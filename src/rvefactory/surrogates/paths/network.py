@@ -6,12 +6,14 @@ of the cell and in the order xx, yy, zz, xy, xz, yz.
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import batched
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from rich.console import Console
+from rich.progress import track
 from torch import Tensor, nn
 
 from rvefactory.surrogates.paths.walks import StrainHistory, Walks
@@ -23,10 +25,18 @@ type Memory = tuple[Tensor, ...]
 type Advance = Callable[[Tensor, Tensor, Tensor, Memory], tuple[Tensor, Memory]]
 
 
+def shown_if_long[T](increments: Iterable[T], total: int, long: int) -> Iterable[T]:
+    """With a progress bar on standard error, past `long` increments."""
+    if total <= long:
+        return increments
+    return track(increments, "Increments", total, console=Console(stderr=True), transient=True)
+
+
 def march(advance: Advance, walks: Walks, memory: Memory) -> Iterator[Tensor]:
     """The output of each increment in turn, for the walks that are still going."""
     columns = (walks.strain, walks.increment, walks.time_step)
-    for strain, increment, time_step in zip(*(c.split(walks.going) for c in columns), strict=True):
+    rows = zip(*(column.split(walks.going) for column in columns), strict=True)
+    for strain, increment, time_step in shown_if_long(rows, len(walks.going), 5000):
         memory = tuple(part[..., : len(strain), :] for part in memory)
         output, memory = advance(strain, increment, time_step, memory)
         yield output
@@ -95,6 +105,8 @@ class PathNetwork(nn.Module):
 
     def roll_out(self, walks: Walks) -> Tensor:
         """(rows, 6) free-running stress, from rest."""
+        if not self.memory_shapes:
+            return self.advance(walks.strain, walks.increment, walks.time_step, ())[0]
         return torch.cat(list(march(self._in_parts, walks, self.rest(walks.going[0]))))
 
     @torch.inference_mode()

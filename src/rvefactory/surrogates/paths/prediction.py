@@ -12,7 +12,7 @@ from rvefactory.components import AXES, NAMES
 from rvefactory.errors import InputError, UserError
 from rvefactory.loading import LoadPath, path_table, read_path, refine
 from rvefactory.surrogates.paths.facts import Facts, extent
-from rvefactory.surrogates.paths.network import Ensemble, PathNetwork
+from rvefactory.surrogates.paths.network import Ensemble, PathNetwork, shown_if_long
 from rvefactory.surrogates.paths.walks import increments
 from rvefactory.surrogates.storage import Surrogate
 
@@ -83,7 +83,7 @@ def _meet_stresses(network: PathNetwork, facts: Facts, path: LoadPath, name: str
     reach = facts["range"]["strain_norm_max"]
     tolerance = 1e-9 * math.sqrt(facts["energy_mean"] * facts["young_mean"])
     learned = np.isin(range(6), facts["components"])
-    for row, time_step in enumerate(increments(path.time)):
+    for row, time_step in enumerate(shown_if_long(increments(path.time), len(strain), 300)):
         free = ~np.isnan(path.stress[row]) & learned
         start = state[0, :6].numpy()
         increment = np.where(free, 0.0, path.strain[row] - start)

@@ -27,6 +27,7 @@ class StateCell(FramedNetwork):
         super().__init__()
         self.frame = Frame(facts)
         self.memory_shapes = ((settings.state,),)
+        self.scale = 4 * facts["secant_share"]
         self.timed = facts["rate_dependent"]
         self.time_unit = (facts["time_step_short"] * facts["duration_max"]) ** 0.5
         widths = [settings.state + self.frame.size] + [settings.width] * (settings.depth - 1)
@@ -63,7 +64,7 @@ class StateCell(FramedNetwork):
             # The target is a multiple of the state, so that material at rest stays there.
             decay, pull = decay + relaxation, pull + relaxation * (target.tanh() - 1) * state
         state = state - (-decay).expm1() / decay * pull
-        y = 3 * self.output(state) + resting
+        y = self.scale * self.output(state) + resting
         return self.frame.stress(strain, y - strain @ self.frame.to_x), (state,)
 
 
@@ -78,10 +79,8 @@ def fit_recurrent(
     """Adam through time, in single precision."""
     single = network.single_precision().to(run.device)
     assert isinstance(single, StateCell)
-    # Fixed groups of similar length stay on the device, and waste no steps on finished walks.
-    ordered = sorted(training, key=lambda walk: len(walk.time))
-    groups = -(-len(ordered) // settings.batch_size)
-    batches = [Labels.from_walks(ordered[i::groups], single.frame) for i in range(groups)]
+    groups = -(-len(training) // settings.batch_size)
+    batches = [Labels.from_walks(training[i::groups], single.frame) for i in range(groups)]
     held_out = Labels.from_walks(validation, single.frame)
 
     def error(labels: Labels) -> Tensor:
