@@ -12,7 +12,9 @@ from scipy.integrate import solve_ivp
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from rvefactory.errors import InputError
-from rvefactory.loading import LoadPath
+from rvefactory.loading import LoadPath, read_measured
+from rvefactory.stages.existing import fit_stiffness
+from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths.metrics import summarise
 from rvefactory.surrogates.paths.plastic import slide
 from rvefactory.surrogates.paths.walks import Walks, select_rows, thin
@@ -174,3 +176,11 @@ def test_thinning_keeps_every_corner():
     np.testing.assert_array_equal(thin(walk, 100).strain, walk.strain[6::7])
     (curve,) = data_set(j2, 1, type="smooth").walks
     assert len(thin(curve, 100).time) == len(curve.time)
+
+
+def test_another_groups_composite_is_learned_from_its_file(reference):
+    columns = ["eps_xx", "eps_yy", "gamma_xy", "sig_xx", "sig_yy", "sig_xy"]
+    walks = read_measured(reference / "prnn" / "training_ps_gp_060.data", columns)
+    data = PathSet(walks[:20], fit_stiffness(walks[:20]), 8000.0, "small", plane="stress")
+    model = trained(data, type="plastic", points=6, epochs=12)
+    assert errors(model, replace(data, walks=walks[20:30]))["path_error"] < 0.1

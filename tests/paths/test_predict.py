@@ -1,12 +1,16 @@
 """`rvefactory predict` on paths."""
 
 import io
+import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from paths.materials import YOUNG, data_set, j2, model_settings, neo_hookean
 
 from rvefactory import surrogates
@@ -78,3 +82,17 @@ def test_rates_outside_the_training_range_are_flagged(case):
         case("viscoelastic")[0], LoadPath(np.array([0, 0.1, 0.10001, 1e3]), strain)
     )
     assert table["outside_range"].tolist() == [0, 0, 1, 1]
+
+
+def test_the_manuals_examples_run(ensemble, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "surrogates.md").read_text()
+    for block in re.findall("```yaml\n(.*?)```", manual, re.DOTALL):
+        example = yaml.safe_load(block)
+        for settings in example.get("studies", {}).get("prnn", example)["models"].values():
+            assert model_settings(**settings).type == settings["type"]
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ensemble, "results/plastic/models/surrogate")
+    Path("path.csv").write_text("eps_xx\n0.001\n")
+    names = {}
+    exec(re.search("```python\n(.*?)```", manual, re.DOTALL)[1], names)
+    assert names["table"]["sig_xx"][0] == pytest.approx(names["stresses"][0][0, 0])

@@ -65,7 +65,7 @@ class Plastic(LeastSquaresModel):
     """A network of elastic-plastic points."""
 
     type: Literal["plastic"]
-    points: Annotated[int, Field(ge=1, le=256)] = 24
+    points: Annotated[int, Field(ge=1, le=256)] = 20
 
 
 class Recurrent(WalkModel):

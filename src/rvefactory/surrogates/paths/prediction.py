@@ -35,7 +35,7 @@ def predict_path(model: Surrogate, path: LoadPath, name: str = "The path") -> pd
     _refuse_unlearned(path, facts, name)
     strained = path if path.stress is None else _meet_stresses(network, facts, path, name)
     stresses = np.array([member.predict([strained])[0] for member in network.members])
-    if path.gradient is not None and facts["kinematics"] == "finite":
+    if path.gradient is not None:
         stresses = _rotate(stresses, path.gradient)
     dissipation = _dissipation(network, facts, strained)
     table = path_table(path.time, strained.strain, stresses.mean(axis=0), dissipation)
