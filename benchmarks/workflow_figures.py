@@ -48,7 +48,8 @@ def on_slurm(folder):
     if reason := unavailable():
         sys.exit(reason)
     project = Project(folder / "warm")
-    project.write(**{name: scaled(study, 0) | {"models": {}} for name, study in CAMPAIGN.items()})
+    one = {"samples": {"train": 1}, "models": {}}
+    project.write(**{name: study | one for name, study in CAMPAIGN.items()})
     project.snakemake("--until", "simulate")
     project = Project(folder / "study")
     project.replace("slurm/site.yaml", "ranks: 8", "ranks: 2")
@@ -103,7 +104,7 @@ def campaign(folder, scale):
 
 def ranks(folder, scale):
     """The same walks as a Slurm job of one rank, and of two."""
-    study = CAMPAIGN["plastic"] | {"samples": {"train": max(2, round(300 * scale))}, "models": {}}
+    study = CAMPAIGN["plastic"] | {"samples": {"train": max(2, round(160 * scale))}, "models": {}}
     seconds = {}
     with on_slurm(folder) as (project, cluster):
         for count in (1, 2):
@@ -118,7 +119,7 @@ def dry_run(folder, scale):
     """`snakemake --profile slurm -n`, with so large a cell that the jobs are at their most."""
     project = Project(folder)
     study = CAMPAIGN["plastic"] | {"models": {}}
-    study["cell"] = study["cell"] | {"microstructure": {"shape": [48, 48, 48]}}
+    study["cell"] = study["cell"] | {"microstructure": {"shape": [64, 64, 64]}}
     command, seconds = ("snakemake", "--profile", "slurm", "-n"), []
     for count in (100, 100_000):
         project.write(walks=study | {"samples": {"train": count}})

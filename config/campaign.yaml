@@ -3,7 +3,7 @@
 studies:
   plastic:
     cell:
-      microstructure: {shape: [10, 10, 10]}
+      microstructure: {shape: [16, 16, 16]}
       phases:
         0: {law: j2, young: {mean: 3000, kappa: 2}, poisson: 0.45, yield_stress: 50, hardening: 1000}
     loading: {type: random_walk, components: all}
@@ -13,10 +13,7 @@ studies:
 
   porous:
     cell:
-      microstructure:
-        mix:
-          - {generator: circles, shape: [255, 255], count: [1, 30]}
-          - {generator: irregular, shape: [255, 255], count: [1, 20]}
+      microstructure: {generator: circles, shape: [128, 128], count: [1, 12]}
       phases:
         0: {law: elastic, young: 16, poisson: 0.22}
         1: void

@@ -185,7 +185,9 @@ def test_lost_jobs_and_a_lost_driver_lose_no_flushed_work(site, cluster, tmp_pat
         first = cancelled, late = list(hold_both())
         with queue_held(cluster):
             cluster.ask("scancel", cancelled)
-            cluster.ask("scontrol", "update", f"JobId={late}", "EndTime=now")
+            cluster.ask(
+                "scontrol", "update", f"JobId={late}", "EndTime=now+5"
+            )  # a past time is refused
             wait_until(lambda: len(cluster.ask("squeue", "-h", "-t", "pending")) == 2, 200)
         retries = hold_both()
     finally:
