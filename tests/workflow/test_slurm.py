@@ -200,18 +200,19 @@ def test_lost_jobs_and_a_lost_driver_lose_no_flushed_work(site, cluster, tmp_pat
 
     # Both retries outlive their driver. While the next driver's jobs wait, one of them is killed
     # and the other finishes.
-    flushed = len(site.chunks("parts/*.h5"))
+    killed, orphan = retries
+    makers = [read_provenance(part)["slurm_job"] for part in site.chunks("parts/*.h5")]
+    rescued = sum(maker != orphan for maker in makers)  # a part holds one sample here
     with queue_held(cluster):
         driver = site.start(*SNAKEMAKE, *WITHOUT_REPORT)
         wait_until(lambda: len(cluster.ask("squeue", "-h", "-t", "pending")) == 2)
-        killed, orphan = retries.values()
-        killed.kill()
-        orphan.resume()
+        retries[killed].kill()
+        retries[orphan].resume()
         wait_until(site.chunks)
     output = driver.communicate(timeout=300)[0]
     assert driver.returncode == 0, output
     solved = [read_provenance(chunk)["solved"] for chunk in site.chunks()]
-    assert flushed >= 4 and sum(solved) == 200 - flushed and min(solved) == 0
+    assert rescued >= 3 and sum(solved) == 200 - rescued and min(solved) == 0
 
     undisturbed = Project(tmp_path / "undisturbed", study=settings | {"resources": {}})
     undisturbed.snakemake(*WITHOUT_REPORT)
