@@ -78,6 +78,7 @@ def scan(**microstructure):
         ),
         (walks(samples={"train": 10**6}, sweep={"seed": list(range(9))}), "the limit is 5,000,000"),
         ({"cell": scan(file="two.png")}, "no material for 255"),
+        ({"cell": scan(file="two.png", crops=[1, 1]), "samples": BOTH}, "no material for 255"),
         ({"cell": scan(folder=".")}, "two.png: .*no material for 255"),
         ({"cell": pores()["cell"] | {"phases": {0: SOLID}}}, "label 1 has no material"),
         ({"data": {"file": "two.png"}}, "cannot be read as HDF5"),

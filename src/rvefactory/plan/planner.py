@@ -71,8 +71,11 @@ class Plan:
             raise InputError(f"{self.config}: studies.{label}: {error}") from None
 
     def _refuse_too_many(self, variants: list[Variant]) -> None:
-        counts = [variant.settings.samples for variant in variants]
-        total = sum((each.train or 0) + (each.test or 0) for each in counts)
+        total = sum(
+            count or 0
+            for study in (variant.settings for variant in variants)
+            for count in (*dict(study.samples).values(), *(t.samples for t in study.tests.values()))
+        )
         if total > MAX_TOTAL_SAMPLES:
             raise InputError(
                 f"{self.config}: {total:,} samples; the limit is {MAX_TOTAL_SAMPLES:,}"

@@ -8,9 +8,13 @@ from rich.console import Console
 from rich.progress import track
 
 from rvefactory import loading, microstructure
+from rvefactory.config.generators import MAX_VOXELS
+from rvefactory.config.microstructure import Crops
 from rvefactory.config.stream import Stream
 from rvefactory.errors import InputError
 from rvefactory.microstructure import Member
+from rvefactory.microstructure.readers import read_cropped
+from rvefactory.microstructure.segmentation import segment
 
 LARGEST_TRIAL = 128**3
 """A generated cell with more voxels is too much work for a login node."""
@@ -51,23 +55,31 @@ def _try_cell(stream: Stream) -> tuple[int, ...]:
     source = stream.cell.microstructure
     if math.prod(shape := getattr(source, "shape", ())) > LARGEST_TRIAL:
         return shape
+    if isinstance(source, Crops):  # any one window may miss a label
+        values = read_cropped(source.file, source)[0]
+        if values.size <= MAX_VOXELS:
+            _require_phases(stream, segment(values, source.threshold, source.file))
     rng = np.random.default_rng(stream.cell.seed)
     split = stream.name if stream.loading is None else "train"
     voxels = microstructure.build(source, rng, split) if source else None
     return build_cell(stream.cell, voxels).labels.shape
 
 
+def _require_phases(stream: Stream, labels: np.ndarray) -> None:
+    listed = [label for label in stream.cell.phases if label != "rest"]
+    if len(listed) == len(stream.cell.phases):
+        microstructure.require_phases(np.unique(labels), listed)
+
+
 def _try_files(stream: Stream, members: list[Member], one_shape: bool) -> tuple[int, ...]:
     """Read every image, and return the largest shape."""
     shapes = []
-    listed = [label for label in stream.cell.phases if label != "rest"]
     console = Console(stderr=True)
     for member in track(members, "Reading images", console=console, disable=len(members) < 500):
         labels = microstructure.build(member.source, np.random.default_rng(0)).labels
         try:
             stream.cell.check_dimension(labels.ndim)
-            if "rest" not in stream.cell.phases:
-                microstructure.require_phases(np.unique(labels), listed)
+            _require_phases(stream, labels)
         except ValueError as error:
             raise InputError(f"{member.name}: {error}") from None
         shapes.append(labels.shape)

@@ -62,7 +62,10 @@ def simulate(task: Task, record: dict[str, Any]) -> None:
     solved: list[Sample] = []
     flushed, last_flush, last_word = 0, time.monotonic(), time.monotonic()
     for id in mine:
-        solved.append(sampler.solve(id))
+        try:
+            solved.append(sampler.solve(id))
+        except UserError as error:
+            raise UserError(f"{task.label}, sample {id}: {error}") from None
         if group.rank == 0 and time.monotonic() - last_flush >= task.details["flush_seconds"]:
             require_unchanged(task, stream.essentials())
             _flush(task.folder, Chunk(solved[flushed:], {}, record))
@@ -123,9 +126,8 @@ def _flush(folder: Path, part: Chunk) -> None:
 
 def _remove_parts(folder: Path, ids: list[str]) -> None:
     merged = set(ids)
-    for file, held, _ in list(
-        chunks.stored_samples(chunks.chunk_files(folder / chunks.PARTS, ids))
-    ):
+    parts = chunks.chunk_files(folder / chunks.PARTS, ids)
+    for file, held, _ in list(chunks.stored_samples(parts)):
         if merged.issuperset(held):
             file.unlink(missing_ok=True)
 
