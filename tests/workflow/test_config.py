@@ -166,6 +166,19 @@ def test_a_stack_of_pictures_is_keyed_by_their_contents(here):
     assert key(z2=2) == first
 
 
+def test_an_added_image_adds_no_other_to_those_that_are_solved_again(here):
+    def rechecked(count):
+        for number in range(count):
+            np.save(here / f"config/{number}.npy", np.zeros((2, 2 + number), int))
+        here.write(a={"cell": scan(folder=".") | {"solver": "quadtree"}, "recheck": 0.2})
+        tasks = [task for task in Plan(CONFIG).pending if task.work == "dolfinx"]
+        return {Path(file).stem for task in tasks for file in task.details["files"]}
+
+    before = rechecked(60)
+    assert 4 <= len(before) <= 24
+    assert before <= rechecked(63) <= before | {"60", "61", "62"}
+
+
 def test_a_large_study_is_cut_into_a_bounded_number_of_jobs(here):
     here.write(a=walks(60, samples={"train": 100_000}))
     jobs = [task for task in Plan(CONFIG, ranks=8).pending if task.stage == "simulate"]

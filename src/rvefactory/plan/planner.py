@@ -163,8 +163,8 @@ class Plan:
         streams: dict[str, dict[str, tuple[Demand, Split]]] = {}
         for name, split in splits_of(study, study.cell).items():
             streams[name] = {"samples": (self._demand(label, name, split, study), split)}
-            if study.cell.solver == "quadtree" and study.recheck:
-                again = split.rechecked(study.recheck)
+            quadtree = study.cell.solver == "quadtree" and study.recheck
+            if quadtree and (again := split.rechecked(study.recheck)).count:
                 demand = self._demand(label, f"{name} recheck", again, study)
                 streams[name]["recheck"] = (demand, again)
         input_keys = {

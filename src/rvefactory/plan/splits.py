@@ -42,10 +42,17 @@ class Split:
 
     def rechecked(self, share: float) -> "Split":
         """A share of its samples, for DOLFINx. They stay the same when the split grows."""
-        count = math.ceil(round(share * self.count, 6))
         cell = self.stream.cell.model_copy(update={"solver": "dolfinx"})
-        members = sorted(self.members, key=lambda pair: pair[0])[:count]
-        return Split(self.stream.model_copy(update={"cell": cell}), count, members, asked=False)
+        stream = self.stream.model_copy(update={"cell": cell})
+        if not self.members:
+            return Split(stream, math.ceil(round(share * self.count, 6)), asked=False)
+        # By the image's own hash, so that adding one image never adds another.
+        members = [
+            (id, member) for id, member in self.members if int(id, 16) < share * 16 ** len(id)
+        ]
+        if not members and self.members[0][1].split == "train":
+            members = self.members[:1]
+        return Split(stream, len(members), members, asked=False)
 
 
 def splits_of(study: Study, cell: CellSettings) -> dict[str, Split]:

@@ -1,6 +1,7 @@
 """RVE convergence: how the stiffness and its scatter settle as the cell grows."""
 
 import math
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -10,8 +11,10 @@ from matplotlib.figure import Figure
 from rvefactory.report.sections import Plot, Section, Table, Variant
 from rvefactory.store.datasets import ImageSet
 
-SIZE_KEYS = ("shape", "crops", "crop", "microstructure", "grains", "count", "seed")
-"""Sweeping one of these changes the size or the realisation. Any other makes another material."""
+SAME_MATERIAL = re.compile(
+    r"models\..*|(.*\.)?(seed|shape|crops|crop(\.[xyz])?)|cell\.microstructure"
+)
+"""Swept keys that change the size or the realisation. Any other makes another material."""
 
 
 def sections(variants: list[Variant[ImageSet]]) -> list[Section]:
@@ -21,13 +24,14 @@ def sections(variants: list[Variant[ImageSet]]) -> list[Section]:
         others = [
             f"{key} = {value}"
             for key, value in variant.sweep.items()
-            if key.split(".")[-1] not in SIZE_KEYS and not key.startswith("models.")
+            if not SAME_MATERIAL.fullmatch(key)
         ]
         for split in (variant.splits[name] for name in ("train", "test") if name in variant.splits):
             shape = split.labels.shape[1:]
             edge = round(math.prod(shape) ** (1 / len(shape)), 1)
             solved = split.stiffness[np.isfinite(split.stiffness).all(axis=(1, 2))]
-            known = materials[", ".join([f"{len(shape)}-D", *others])][edge]
+            generator = (split.cell["microstructure"] or {}).get("generator", "")
+            known = materials[", ".join([f"{len(shape)}-D {generator}".strip(), *others])][edge]
             # Variants that differ in their models alone share their samples.
             if len(solved) and not any(np.array_equal(solved, each) for each in known):
                 known.append(solved)
