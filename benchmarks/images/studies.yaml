@@ -11,7 +11,7 @@ studies:
         255: void
       boundary: confined
       solver: quadtree
-    samples: {train: 300, test: 100}
+    samples: {train: 150, test: 100}
     models:
       ours: {type: stiffness}
       deeper: {type: stiffness, layers: 18, epochs: 2}
@@ -22,6 +22,6 @@ studies:
       phases:
         0: {law: elastic, young: 16, poisson: 0.22}
         1: void
-    samples: {train: 100, test: 30}
+    samples: {train: 60, test: 20}
     models:
       ours: {type: stiffness}

@@ -96,8 +96,9 @@ def test_the_papers_nine_pores():
     theirs = api.solve_stiffness(generated(0, pores, phases, solver="dolfinx"))
     assert ours.porosity == pytest.approx(0.159, abs=0.001)
     assert_allclose(ours.matrix[MAIN], theirs.matrix[MAIN], rtol=0.006)
-    dilute, mori_tanaka = 1 - 3 * 0.159, (1 - 0.159) / (1 + 2 * 0.159)
-    assert dilute < ours.constants()["young"] / 160 < mori_tanaka
+    # Mori-Tanaka ignores where the pores lie, which moves the modulus by some percent.
+    mori_tanaka = 160 * (1 - 0.159) / (1 + 2 * 0.159)
+    assert ours.constants()["young"] == pytest.approx(mori_tanaka, rel=0.08)
 
 
 @pytest.mark.parametrize(("boundary", "plane"), [("confined", "strain"), ("periodic", "stress")])

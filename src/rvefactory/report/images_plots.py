@@ -23,8 +23,8 @@ _LOSSES = {
 _STRAIN = 1e-3
 
 
-def _panels(count: int, width: float = 3.7) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(min(width * count, 11), 3.3), layout="constrained")
+def _panels(count: int) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(min(3.7 * count, 11), 3.3), layout="constrained")
     return figure, list(figure.subplots(1, count, squeeze=False)[0])
 
 
@@ -91,8 +91,10 @@ def labels(splits: dict[str, ImageSet]) -> Figure:
 def losses(models: dict[str, ModelResult]) -> Figure:
     histories = {name: model.description["training"]["histories"] for name, model in models.items()}
     networks = [key for key in _LOSSES if any(key in each for each in histories.values())]
-    figure, panels = _panels(len(networks))
-    for axes, key in zip(panels, networks, strict=True):
+    rows = math.ceil(len(networks) / 2)
+    figure = Figure(figsize=(10, 3.2 * rows), layout="constrained")
+    for place, key in enumerate(networks, start=1):
+        axes = figure.add_subplot(rows, 2, place)
         for colour, (name, history) in enumerate(histories.items()):
             if key in history:
                 values, settings = history[key]["validation"], models[name].settings
@@ -101,6 +103,7 @@ def losses(models: dict[str, ModelResult]) -> Figure:
                 )
                 axes.plot(range(1, len(values) + 1), values, f"C{colour}.-", label=label, ms=2)
         axes.set(xlabel="Epoch", yscale="log")
+        axes.locator_params(axis="x", integer=True)
         axes.set_title(_LOSSES[key], fontsize=10)
         axes.legend(fontsize=7)
     return figure
