@@ -123,7 +123,7 @@ def test_the_jacobian_is_the_derivative_of_the_roll_out(kind):
 
 def slid(normal, change, stiffness, hardening):
     columns = (torch.tensor(v, dtype=torch.float64)[:, None] for v in (normal, change, stiffness))
-    end, growth = slide(*columns, torch.tensor(hardening, dtype=torch.float64))
+    end, growth = slide(*columns, torch.tensor(hardening, dtype=torch.float64), 2)
     return end[:, 0].numpy() * (1 + growth.item()), 1 + growth.item()
 
 

@@ -66,6 +66,8 @@ class Plastic(LeastSquaresModel):
 
     type: Literal["plastic"]
     points: Annotated[int, Field(ge=1, le=256)] = 20
+    iterations: Annotated[int, Field(ge=2, le=8)] | None = None
+    """Newton steps in each point's update. Default: 3 with five or six components, otherwise 2."""
 
 
 class Recurrent(WalkModel):

@@ -107,7 +107,6 @@ class LevenbergMarquardt:
         """Take the best of several damped Gauss-Newton steps, and return the loss."""
         start = parameters_to_vector(self.weights)
         hessian, gradient, loss = self._normal_equations(start)
-
         scale = self._scale(hessian.diagonal())
 
         def attempt(damping: float) -> tuple[float, float, Tensor]:
@@ -126,14 +125,11 @@ class LevenbergMarquardt:
 
         Its own curvature would let an idle weight take wild steps.
         """
-        pieces = curvature.split([weight.numel() for weight in self.weights])
         rows = [
-            piece.view(w.shape[0], w.shape[1:].numel())
-            for piece, w in zip(pieces, self.weights, strict=True)
+            piece.reshape(len(piece), piece.shape[1:].numel()) for piece in self._cut(curvature)
         ]
-        return (
-            torch.cat([row.mean(1, keepdim=True).expand_as(row).flatten() for row in rows]) + 1e-12
-        )
+        means = [row.mean(1, keepdim=True).expand_as(row).flatten() for row in rows]
+        return torch.cat(means) + 1e-12
 
     def _normal_equations(self, start: Tensor) -> tuple[Tensor, Tensor, float]:
         single = self.network.single_precision()
@@ -156,9 +152,12 @@ class LevenbergMarquardt:
         return float(loss.nan_to_num(np.inf))
 
     def _assign(self, weights: Tensor) -> None:
-        pieces = weights.split([weight.numel() for weight in self.weights])
-        for weight, piece in zip(self.weights, pieces, strict=True):
-            weight.copy_(piece.view_as(weight))
+        for weight, piece in zip(self.weights, self._cut(weights), strict=True):
+            weight.copy_(piece)
+
+    def _cut(self, vector: Tensor) -> list[Tensor]:
+        pieces = vector.split([weight.numel() for weight in self.weights])
+        return [piece.view_as(weight) for piece, weight in zip(pieces, self.weights, strict=True)]
 
 
 def _search(

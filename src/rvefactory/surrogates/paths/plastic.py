@@ -13,8 +13,6 @@ from rvefactory.surrogates.paths.points import PointNetwork
 
 LONG = 0.3
 """The length of an increment of x past which it is taken in two parts."""
-PASSES = 2
-"""Newton steps for the slip. A third changes the stress by far less than the scheme's error."""
 
 
 class PlasticPoints(PointNetwork):
@@ -36,6 +34,8 @@ class PlasticPoints(PointNetwork):
         size, count = len(facts["modelled"]), settings.points
         super().__init__(facts, count, squares=1, parameters=size + 1)
         self.memory_shapes = ((size, count), (count,))
+        # With six components the fit finds more slender ellipsoids, which converge more slowly.
+        self.iterations = settings.iterations or (3 if size > 4 else 2)
         to_strain = torch.linalg.pinv(self.frame.to_x)
         volume = to_strain @ self.frame.dilation
         self.register_buffer("volume", volume / volume.norm().clamp(min=1e-300))
@@ -65,12 +65,14 @@ class PlasticPoints(PointNetwork):
         size = 1 + hardened
         radii = logs.exp() * size
         stiffness = (2 * (logs.sum(0) / len(logs) - logs)).exp()
-        normal, growth = slide(stress / radii, change / radii, stiffness, hardening)
+        normal, growth = slide(
+            stress / radii, change / radii, stiffness, hardening, self.iterations
+        )
         return normal * radii * (1 + growth), hardened + size * growth
 
 
 def slide(
-    normal: Tensor, change: Tensor, stiffness: Tensor, hardening: Tensor
+    normal: Tensor, change: Tensor, stiffness: Tensor, hardening: Tensor, iterations: int
 ) -> tuple[Tensor, Tensor]:
     """Integrate dn = dv - (K + H) n dl with |n| <= 1, over a straight increment of any size.
 
@@ -97,12 +99,11 @@ def slide(
     lag = 0.5 - (along - entry) / (along + entry).clamp(min=1e-10) / 8
     modulus, one = stiffness + hardening, hardening.new_ones(())
     slip = (reach - 1) * norm / ((modulus * squares).sum(0) + 1e-20)
-    for _ in range(PASSES):
+    for _ in range(iterations):
         grown = one.addcmul(hardening, slip, value=0.5)
         decay = modulus * (slip / grown)
-        series = one.addcmul(
-            decay, lag.addcmul(one, decay, value=0.2)
-        )  # about (exp(decay) - 1) / decay
+        # A short series stands in for (exp(decay) - 1) / decay, and 1 + decay series for exp.
+        series = one.addcmul(decay, lag.addcmul(one, decay, value=0.2))
         end = start.addcmul(series, beyond / grown) / one.addcmul(decay, series)
         squares = end * end
         size = squares.sum(0) + 1e-20
