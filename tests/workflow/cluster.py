@@ -76,7 +76,7 @@ def wait_until(condition, seconds=120):
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up after {seconds} s")
-        time.sleep(0.1)
+        time.sleep(0.05)
     return value
 
 

@@ -28,7 +28,7 @@ SAMPLES = 60
 
 
 def study(**resources):
-    return walks(4, samples={"train": SAMPLES}, resources=resources)
+    return walks(4, loading={"increments": 12}, samples={"train": SAMPLES}, resources=resources)
 
 
 @pytest.fixture(scope="module")
@@ -155,8 +155,13 @@ def test_a_killed_training_resumes_from_its_checkpoint(project):
 
     driver = project.start("snakemake", "--cores", "1", *WITHOUT_REPORT)
     wait_until(lambda: list(project.folder.glob("results/store/train/*/*.checkpoint")))
-    assert "is running in this folder" in project.snakemake(fails=True)
-    kill([psutil.Process(driver.pid), *family(driver)])
+    processes = [psutil.Process(driver.pid), *family(driver)]
+    for process in processes:
+        process.suspend()
+    try:
+        assert "is running in this folder" in project.snakemake(fails=True)
+    finally:
+        kill(processes)
     driver.communicate()
     output = project.snakemake(*WITHOUT_REPORT, cores=1)
     assert int(re.search(r"epoch (\d+)/400", output)[1]) > 1
