@@ -47,9 +47,9 @@ class Walks:
 
     def solve(self, id: str) -> Sample:
         path = self.path(id)
-        start = time.perf_counter()
+        start = time.process_time()
         response = self.solver.simulate(path)
-        return walk_sample(id, id, response, (time.perf_counter() - start) * self.comm.size)
+        return walk_sample(id, id, response, (time.process_time() - start) * self.comm.size)
 
     def shared(self, id: str) -> dict[str, Any]:
         settings = self.stream.cell
@@ -104,7 +104,7 @@ class Images:
 
     def solve(self, id: str) -> Sample:
         cell, name, group = self.cell(id)
-        start = time.perf_counter()
+        start = time.process_time()
         try:
             matrix, failure = solve_stiffness(cell, self.comm).matrix, ""
         except SolverError as error:
@@ -118,7 +118,7 @@ class Images:
             "porosity": cell.porosity,
             "islands": cell.islands,
             "failure": failure,
-            "seconds": (time.perf_counter() - start) * self.comm.size,
+            "seconds": (time.process_time() - start) * self.comm.size,
         }
         packed = zlib.compress(self._phase_indices(cell.labels).tobytes(), 1)
         return Sample(id, values, {"labels": np.frombuffer(packed, np.uint8)})
