@@ -14,7 +14,6 @@ studies:
     samples: {train: 150, test: 100}
     models:
       ours: {type: stiffness}
-      deeper: {type: stiffness, layers: 18, epochs: 2}
 
   spheres:
     cell:

@@ -92,9 +92,10 @@ def train(
     solved = np.isfinite(examples.stiffness).all(axis=(1, 2))
     training, validation = examples.split(solved, run.device)
     targets = torch.tensor(examples.stiffness, dtype=torch.float32, device=run.device)
-    # Errors are relative, down to a floor that images without stiffness need.
+    # Errors are relative, down to a floor: else the few images that fall apart set the whole loss.
     diagonal = targets.diagonal(dim1=1, dim2=2)
-    scale = (diagonal + 0.05 * diagonal[training].mean(dim=0) + 1e-6 * network.medium.unit).sqrt()
+    typical = diagonal[training].mean(dim=0)
+    scale = (diagonal.maximum(0.3 * typical) + 0.05 * typical + 1e-6 * network.medium.unit).sqrt()
 
     def squares(predicted: Tensor, rows: Tensor) -> Tensor:
         relative = (predicted - targets[rows]) / (scale[rows, :, None] * scale[rows, None])
