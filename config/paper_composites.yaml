@@ -46,14 +46,16 @@ studies:
       microstructure: *cube
       phases:
         0: {law: j2, young: *random_young, poisson: 0.45, yield_stress: 50, hardening: 1000}
-    # A balanced draw of 5000 needs 2500 elastic increments, and at kappa 2 few are elastic.
+    # Half of a balanced draw is elastic, and at kappa 2 only a tenth of the increments are.
     loading: &fine {type: random_walk, increments: 32}
     samples: *samples
     models: &plastic
       I: {type: paper_plastic_1, epochs: *epochs}
       II: {type: paper_plastic_2, epochs: *epochs}
       III: {type: paper_plastic_3, epochs: *epochs}
-    sweep: *by_young
+    sweep:
+      cell.phases.0.young.kappa: [0, 1, 2]
+      models.*.points: [2000, 4000] # for 5000, raise increments to 40
 
   plastic_yield: # Appendix B
     cell:
