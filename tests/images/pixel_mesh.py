@@ -46,7 +46,7 @@ def pixel_stiffness(cell, loads=((0, 1), (2,))):
     for group in [(0, 1, 2)] if cell.periodic else loads:
         free = np.flatnonzero(~on_wall[:, :: -1 if group == (2,) else 1] | cell.periodic)
         reduced = matrix if cell.periodic else matrix[:, free][free]
-        factor = cho_factor(reduced, beta=1e-12 * matrix.diagonal().max())
+        factor = cho_factor(reduced, beta=1e-12 * matrix.diagonal().max(), order="amd")
         load = forces[np.ix_(free, group)]
         result[np.ix_(group, group)] = voigt[np.ix_(group, group)] - load.T @ factor.solve(load)
     return result / cell.labels.size

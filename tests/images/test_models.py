@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import yaml
 from images.cells import ROCK, cell_of, discs, generated, image_set
 from numpy.testing import assert_allclose
 from PIL import Image
@@ -17,6 +20,8 @@ from typer.testing import CliRunner
 from rvefactory import api, quadtree, surrogates
 from rvefactory.cli import app
 from rvefactory.config.models_images import PaperCNN, StiffnessNetwork
+from rvefactory.config.reading import validate
+from rvefactory.config.study import Config
 from rvefactory.errors import InputError
 from rvefactory.report import images as report
 from rvefactory.report import page
@@ -158,6 +163,8 @@ def test_predict_never_guesses_the_pore(ours, splits, tmp_path):
     labels = splits["test"].labels[0]
     with pytest.raises(InputError, match=r"\[ *0, 255\].*--phase"):
         predict(ours, [save_picture(tmp_path / "white.png", labels, 255)])
+    with pytest.raises(InputError, match="for each"):  # black would silently be solid too
+        predict(ours, [tmp_path / "white.png"], phases={255: 0})
     with pytest.raises(InputError, match="phases are"):
         predict(ours, [tmp_path / "white.png"], phases={255: 7})
     with pytest.raises(InputError, match="does not exist"):
@@ -168,6 +175,26 @@ def test_predict_never_guesses_the_pore(ours, splits, tmp_path):
         predict(ours, [grey])
     table = predict(ours, [grey], phases={0: 1, 1: 0}, threshold=128)
     assert table["porosity"][0] == pytest.approx(labels.mean())
+
+
+def test_the_examples_in_the_docs(folders, tmp_path, monkeypatch):
+    text = (Path(__file__).parents[2] / "docs" / "images.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(folders, "results/plates/models")
+    Path("slices").mkdir()
+    save_picture(Path("slices", "1.png"), discs((48, 48), [(20, 20)], 7), 255)
+    for block in re.findall("```yaml\n(.*?)```", text, re.DOTALL):
+        assert validate(Config, yaml.safe_load(block)).studies
+    (command,) = re.findall("^envs/run rvefactory (predict .*)", text, re.MULTILINE)
+    assert "slices/1.png" in CliRunner().invoke(app, command.split()).stdout
+    names = {}
+    exec("".join(re.findall("```python\n(.*?)```", text, re.DOTALL)), names)
+    assert names["field"].mean(axis=(0, 1))[:2] == pytest.approx(
+        1e-3 * names["solved"].matrix[0, :2], abs=1e-5
+    )
+    assert names["predicted"].values["stiffness"][0] == pytest.approx(
+        names["solved"].matrix, rel=0.02
+    )
 
 
 def test_training_is_seeded_and_skips_failed_and_slack_images(splits, tmp_path):
