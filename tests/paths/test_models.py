@@ -107,6 +107,11 @@ def test_rest_is_free_of_stress(kind, case):
     assert stress.abs().max() < 1e-9 and state.abs().max() < 1e-12 and tangent.isfinite().all()
 
 
+def test_a_state_of_the_wrong_size_is_refused(case):
+    with pytest.raises(InputError, match=r"states \(n, 34\), not \(2, 6\) and \(2, 5\)"):
+        case("plastic")[0].network.update(np.zeros((2, 6)), 1.0, np.zeros((2, 5)))
+
+
 @pytest.mark.parametrize("kind", KINDS[:3])
 def test_the_jacobian_is_the_derivative_of_the_roll_out(kind):
     data = data_set(prony if kind == "viscoelastic" else neo_hookean, 3)

@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.progress import track
 from torch import Tensor, nn
 
+from rvefactory.errors import InputError
 from rvefactory.surrogates.paths.walks import StrainHistory, Walks
 
 BLOCK = 2048
@@ -97,6 +98,11 @@ class PathNetwork(nn.Module):
         """
         like = self._like()
         change, old = (torch.as_tensor(values).to(like).detach() for values in (increment, state))
+        if change.shape[1:] != (6,) or old.shape != (len(change), self.state_size):
+            raise InputError(
+                f"update takes increments (n, 6) and states (n, {self.state_size}), "
+                f"not {tuple(change.shape)} and {tuple(old.shape)}"
+            )
         steps = torch.as_tensor(time_step, dtype=like.dtype).to(like).expand(len(change))
         blocks = zip(change.split(BLOCK), steps.split(BLOCK), old.split(BLOCK), strict=True)
         results = [self._update(*block, list(components)) for block in blocks]
@@ -138,7 +144,7 @@ class PathNetwork(nn.Module):
         return tuple(like.new_zeros(*shape[:-1], points, shape[-1]) for shape in self.memory_shapes)
 
     def single_precision(self) -> "PathNetwork":
-        """A copy that is about twice as fast, and agrees to about 1e-6."""
+        """A faster copy, for batches whose stress may carry the rounding of float32."""
         return copy.deepcopy(self).float()
 
     def _like(self) -> Tensor:

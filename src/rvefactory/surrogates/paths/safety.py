@@ -34,13 +34,12 @@ def check(network: PathNetwork, facts: Facts, walks: Sequence[Response]) -> dict
     predicted = [replace(walk, stress=stress) for walk, stress in zip(walks, stresses, strict=True)]
     corners = [thin(walk, ROWS) for walk in predicted]
     merged = any(len(few.time) < len(walk.time) for few, walk in zip(corners, walks, strict=True))
+    coarser = change(network.predict(corners), [walk.stress for walk in corners])
     return {
         "rest_stress": float(_size(rest[0]) / typical),
         "zero_increment": None if facts["rate_dependent"] else float(drift / typical),
         "finer": change([stress[9::10] for stress in finer], stresses),
-        "coarser": change(network.predict(corners), [c.stress for c in corners])
-        if merged
-        else None,
+        "coarser": coarser if merged else None,
         "cycle_work": _cycle_work(network, facts, paths),
         "permutation": _permutation(network, facts, paths, stresses),
     }

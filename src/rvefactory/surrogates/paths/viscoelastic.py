@@ -30,7 +30,9 @@ class MaxwellPoints(PointNetwork):
         super().__init__(facts, len(times), squares=size * (size + 1) // 2, parameters=1)
         self.quadratic = Monomials(size, 2, 2)
         self.memory_shapes = ((size, len(times)),)
-        share = math.sqrt(0.5 / len(times))
+        # Start weak: a slow point that the walks hardly excite would otherwise keep its share,
+        # and relax too much in a long hold.
+        share = math.sqrt(0.02 / len(times))
         self.start_from(share * torch.eye(size).expand(len(times), -1, -1), times.log())
 
     def squares(self, x: Tensor) -> Tensor:
