@@ -146,7 +146,7 @@ def main():
     parser.add_argument("study", type=Path, help="results/STUDY")
     parser.add_argument("--model", default="plastic")
     parser.add_argument("--cells", type=int, default=6)
-    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--peak", type=float, default=0.004)
     parser.add_argument("--plot", type=Path, default=Path("fe2.png"))
     options = parser.parse_args()

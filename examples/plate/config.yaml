@@ -9,7 +9,10 @@ studies:
       kinematics: small
     loading:
       - {type: random_walk, components: all, limit: 0.015, increments: 8}
-      - {type: cyclic, components: all, limit: 0.018, cycles: 1, ratio: 0, increments: 20}
+      # A random walk builds up pressure, and a structure with free surfaces does not.
+      - &free_surface
+        {type: cyclic, components: plane, stress: {xx: 0}, limit: 0.012, cycles: 1, ratio: 0, weight: 0.5}
+      - {<<: *free_surface, stress: {yy: 0}}
     samples: {train: 100, test: 10, unlike: 0}
     models:
-      plastic: {type: plastic, points: 16}
+      plastic: {type: plastic, points: 16, epochs: 60, iterations: 2}

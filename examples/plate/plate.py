@@ -152,7 +152,7 @@ class Plate:
 
 
 def history(peak, steps):
-    """Up to the peak displacement, then back by a little more than the elastic part of it."""
+    """Up to the peak displacement, then back until the load is about gone."""
     return peak * np.concatenate(
         [np.linspace(0, 1, steps + 1)[1:], np.linspace(1, 0.3, steps // 2 + 1)[1:]]
     )

@@ -1,5 +1,5 @@
 # Porous sintered steel. Stresses are in MPa.
-microstructure: {file: scan.tif, crop: {x: [20, 60], y: [16, 56], z: [10, 50]}, coarsen: 4}
+microstructure: {file: scan.tif, crop: {x: [20, 60], y: [16, 56], z: [10, 50]}, coarsen: 5}
 boundary: confined
 phases:
   0: {law: j2, young: 200000, poisson: 0.3, yield_stress: 400, hardening: 4000}

@@ -2,7 +2,7 @@
 studies:
   steel:
     cell:
-      microstructure: {file: scan.tif, crop: {x: [20, 60], y: [16, 56], z: [10, 50]}, coarsen: 4}
+      microstructure: {file: scan.tif, crop: {x: [20, 60], y: [16, 56], z: [10, 50]}, coarsen: 5}
       boundary: confined
       phases:
         0: {law: j2, young: 200000, poisson: 0.3, yield_stress: 400, hardening: 4000}
@@ -11,4 +11,4 @@ studies:
     loading: {components: all, limit: 0.01, increments: 4}
     samples: {train: 40, test: 5, unlike: 0}
     models:
-      plastic: {type: plastic, points: 12, epochs: 20}
+      plastic: {type: plastic, epochs: 25, iterations: 2}

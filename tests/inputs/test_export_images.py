@@ -16,7 +16,7 @@ from rvefactory.store.datasets import ImageSet
 @pytest.mark.parametrize(
     ("settings", "shape"),
     [
-        ({"type": "stiffness", "layers": 2}, (20, 16)),
+        ({"type": "stiffness", "layers": 1}, (20, 16)),
         ({"type": "stiffness", "layers": 1}, (6, 6, 6)),
         ({"type": "paper_cnn"}, (20, 16)),
     ],

@@ -101,4 +101,4 @@ def test_an_elastic_plate_concentrates_stress_as_kirsch_found():
 
 def test_the_plates_study_is_valid():
     study = read_settings(Config, PLATE.with_name("config.yaml")).studies["composite"]
-    assert [len(kind.driven) for kind in study.loading] == [6, 6]
+    assert [len(kind.driven) for kind in study.loading] == [6, 3, 3]
