@@ -103,23 +103,32 @@ def campaign(folder, scale):
 
 
 def ranks(folder, scale):
-    """The same walks as a Slurm job of one rank, and of two."""
-    study = CAMPAIGN["plastic"] | {"samples": {"train": max(2, round(160 * scale))}, "models": {}}
-    seconds = {}
+    """Slurm jobs of one rank and of two. As in a campaign, each rank gets as many walks."""
+    rates = []
     with on_slurm(folder) as (project, cluster):
         for count in (1, 2):
             shutil.rmtree(project / "results", ignore_errors=True)
-            project.write(walks=study | {"resources": {"ranks": count}})
+            size = {"samples": {"train": count * round(120 * scale)}, "resources": {"ranks": count}}
+            project.write(walks=CAMPAIGN["plastic"] | size | {"models": {}})
             run_on_slurm(project, "--until", "simulate")
-            seconds[count] = job_seconds(cluster, chunks.read_provenance(project.chunks()[0]))
-    print(f"  {seconds[1]:.0f} s and {seconds[2]:.0f} s: {seconds[1] / seconds[2]:.2f} times")
+            chunk = chunks.read_chunk(project.chunks()[0])
+            increments = sum(sample.length for sample in chunk.samples)
+            seconds = job_seconds(cluster, chunk.provenance)
+            rates.append(increments / seconds)
+            solving = chunk.provenance["solver_seconds"]
+            print(
+                f"  {count}: {len(chunk.samples)} walks in {seconds:.0f} s, "
+                f"{solving / count / seconds:.1%} in solvers, "
+                f"{1000 * solving / increments:.2f} ms of CPU an increment"
+            )
+    print(f"  {rates[1] / rates[0]:.2f} times the increments a second")
 
 
 def dry_run(folder, scale):
-    """`snakemake --profile slurm -n`, with so large a cell that the jobs are at their most."""
+    """`snakemake --profile slurm -n`, with so large a cell that there are hundreds of jobs."""
     project = Project(folder)
     study = CAMPAIGN["plastic"] | {"models": {}}
-    study["cell"] = study["cell"] | {"microstructure": {"shape": [64, 64, 64]}}
+    study["cell"] = study["cell"] | {"microstructure": {"shape": [48, 48, 48]}}
     command, seconds = ("snakemake", "--profile", "slurm", "-n"), []
     for count in (100, 100_000):
         project.write(walks=study | {"samples": {"train": count}})
