@@ -1,7 +1,6 @@
 """Figures of walks, and of what models predict along them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,16 +25,16 @@ def panels(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
 def loading(data: PathSet) -> Plot:
     """Fig. 2 of the composites paper."""
     walks, driven = data.loaded, data.driven
-    figure = Figure(figsize=(3 * PANEL[0], 1.2 * PANEL[1]), layout="constrained")
+    figure = Figure(figsize=(3 * PANEL[0], 1.2 * PANEL[1]))
+    # A constrained layout leaves the third axis's label no room.
+    figure.subplots_adjust(left=0.06, right=0.98, bottom=0.16, top=0.96, wspace=0.55)
     shown = driven[:3]
-    space: Any = figure.add_subplot(1, 3, 1, projection="3d" if len(shown) == 3 else None)
+    space = figure.add_subplot(1, 3, 1, projection="3d" if len(shown) == 3 else None)
     for walk in walks[:3]:
         space.plot(*from_rest(100 * walk.strain[:, shown]).T)
     labels = [f"ε {NAMES[i]}, %" for i in shown]
     labels = ["increment", *labels] if len(labels) == 1 else labels
     space.set(**dict(zip(("xlabel", "ylabel", "zlabel"), labels, strict=False)))
-    if len(shown) == 3:
-        space.set_box_aspect(None, zoom=0.8)  # room for the third label
     _strain_history(figure.add_subplot(1, 3, 2), walks[0], driven)
     response = figure.add_subplot(1, 3, 3)
     for i in driven:
