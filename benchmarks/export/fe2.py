@@ -161,6 +161,7 @@ def main():
     axes.plot([0, *displacements], [0, *loads], label="surrogate")
     axes.plot(displacements, exact, "ko", fillstyle="none", label="cell at every point (FE²)")
     axes.set(xlabel="displacement", ylabel="load")
+    axes.locator_params("x", nbins=5)
     axes.legend()
     axes.figure.savefig(options.plot, dpi=150)
 
