@@ -22,6 +22,5 @@ expected = np.array([constants["young"] for constants in solved])
 found = predict_labels(surrogates.load(sys.argv[1]), (slices > 0).astype(np.uint8)).values["young"]
 errors = (abs(found - expected)[expected > 0.16] / expected[expected > 0.16]) * 100
 r2 = 1 - np.mean((found - expected) ** 2) / expected.var()
-print(
-    f"{len(slices)} slices: R2 {r2:.3f}; mean error {errors.mean():.1f} %, worst {errors.max():.0f} %"
-)
+print(f"{len(slices)} slices: R2 {r2:.3f}")
+print(f"mean error {errors.mean():.1f} %, worst {errors.max():.0f} %")

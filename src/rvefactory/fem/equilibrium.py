@@ -5,18 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rvefactory.components import AXES
 from rvefactory.fem.assembly import Assembly
 from rvefactory.fem.elasticity import Elasticity
 from rvefactory.fem.kernel import PLASTIC_WORK, STRESS, VISCOUS_LOSS
 from rvefactory.fem.quasi_newton import QuasiNewton
+from rvefactory.loading.path import as_matrix
 
 MEMORY = 6
 CARRY = 20
 PATIENCE = 300
 """Iterations in which the residual must at least halve."""
 ENGINEERING = np.array([1, 1, 1, 2, 2, 2])
-_AS_MATRIX = np.array([[AXES.index((min(i, j), max(i, j))) for j in range(3)] for i in range(3)])
 
 
 class NotConverged(Exception):
@@ -34,10 +33,6 @@ class Macro:
     volume_ratio_min: float = 1.0
     stress_peak: float = 0.0
     strain_peak: float = 0.0
-
-
-def as_matrix(components: np.ndarray) -> np.ndarray:
-    return components[..., _AS_MATRIX]
 
 
 def displacement_gradient(strain: np.ndarray, finite: bool) -> np.ndarray:

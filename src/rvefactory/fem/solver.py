@@ -7,12 +7,12 @@ import numpy as np
 from mpi4py import MPI
 
 from rvefactory.cell import Cell, mean_matrix, mirrored
-from rvefactory.components import AXES, NAMES
+from rvefactory.components import NAMES
 from rvefactory.errors import InputError
 from rvefactory.fem.elasticity import Elasticity, Progress, mirror_invariant
-from rvefactory.fem.equilibrium import Macro, NotConverged, as_matrix, displacement_gradient
+from rvefactory.fem.equilibrium import Macro, NotConverged
 from rvefactory.fem.stepping import CUT_BACKS, Stepper
-from rvefactory.loading.path import LoadPath
+from rvefactory.loading.path import LoadPath, turned
 from rvefactory.results import Response, Stiffness
 
 
@@ -120,9 +120,7 @@ class CellSolver:
             stress[:, 3:] = 0  # the mirror images' shear stresses cancel
         if path.gradient is not None and rows:
             # The cell was stretched by U. By objectivity, F = R U only turns its stress.
-            inverse = np.array([displacement_gradient(-row, True) for row in strain]) + np.eye(3)
-            rotation = path.gradient[: len(rows)] @ inverse
-            stress = (rotation @ as_matrix(stress) @ rotation.mT)[:, *np.transpose(AXES)]
+            stress = turned(stress, path.gradient[: len(rows)])
         return Response(
             path.time[: len(rows)],
             strain,

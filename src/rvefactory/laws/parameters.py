@@ -53,7 +53,11 @@ def parameter(low: float = -math.inf, high: float = math.inf, with_low: bool = F
     """The type of a parameter whose values lie between `low` and `high`."""
     bounds: dict[str, Any] = {"ge" if with_low else "gt": low, "lt": high}
     finite = {name: bound for name, bound in bounds.items() if math.isfinite(bound)}
-    members = {"interval": Interval(low, high, with_low), "__module__": __name__}
+    members = {
+        "interval": Interval(low, high, with_low),
+        "__module__": __name__,
+        "model_config": {"use_attribute_docstrings": False},  # inherited; searching again is slow
+    }
     random, file = (
         type(base.__name__, (base,), members | {"__doc__": base.__doc__})
         for base in (RandomField, FileField)

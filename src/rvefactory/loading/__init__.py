@@ -2,6 +2,14 @@
 
 from rvefactory.loading.generators import build
 from rvefactory.loading.path import LoadPath, refine
-from rvefactory.loading.tables import path_table, read_measured, read_path
+from rvefactory.loading.tables import path_columns, path_table, read_measured, read_path
 
-__all__ = ["LoadPath", "build", "path_table", "read_measured", "read_path", "refine"]
+__all__ = [
+    "LoadPath",
+    "build",
+    "path_columns",
+    "path_table",
+    "read_measured",
+    "read_path",
+    "refine",
+]

@@ -34,6 +34,18 @@ def subdivide(rows: np.ndarray, shares: np.ndarray, rest: np.ndarray | float = 0
     return (end - (1 - shares) * (end - start)).reshape(-1, *rows.shape[1:])
 
 
+def as_matrix(components: np.ndarray) -> np.ndarray:
+    """(..., 3, 3) symmetric tensors from their (..., 6) components."""
+    return components[..., [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
+
+
+def turned(stress: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """R stress R^T (..., n, 6), with F = R U. The transposed gradients turn it back."""
+    left, _, right = np.linalg.svd(gradient)
+    rotation = left @ right
+    return (rotation @ as_matrix(stress) @ rotation.mT)[..., *np.transpose(AXES)]
+
+
 def log_stretch(gradient: np.ndarray) -> np.ndarray:
     """ln U (n, 6) of deformation gradients F = R U (n, 3, 3)."""
     squares, axes = np.linalg.eigh(gradient.mT @ gradient)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rvefactory.components import AXES, NAMES
+from rvefactory.components import NAMES
 from rvefactory.errors import InputError
 from rvefactory.loading.columns import GRADIENT, STRAINS, STRESSES, Table, read_table
-from rvefactory.loading.path import LoadPath, from_rest, log_stretch
+from rvefactory.loading.path import LoadPath, from_rest, log_stretch, turned
 from rvefactory.results import Response
 
 if TYPE_CHECKING:
@@ -57,15 +57,20 @@ def read_measured(file: Path, columns: Sequence[str] | None = None) -> list[Resp
     ]
 
 
-def path_table(
+def path_columns(
     time: np.ndarray, strain: np.ndarray, stress: np.ndarray, dissipation: np.ndarray | None = None
-) -> "pd.DataFrame":
+) -> dict[str, np.ndarray]:
     """`time`, `eps_*`, `sig_*` and, where it is known, `dissipation`."""
+    names = ("time", *STRAINS[:6], *STRESSES)
+    columns = dict(zip(names, [time, *strain.T, *stress.T], strict=True))
+    return columns if dissipation is None else columns | {"dissipation": dissipation}
+
+
+def path_table(*columns: np.ndarray) -> "pd.DataFrame":
+    """`path_columns` in a table. `simulate` does without, since pandas is slow to import."""
     import pandas as pd
 
-    names = ("time", *STRAINS[:6], *STRESSES)
-    table = pd.DataFrame(np.column_stack([time, strain, stress]), columns=names)
-    return table if dissipation is None else table.assign(dissipation=dissipation)
+    return pd.DataFrame(path_columns(*columns))
 
 
 def _response(table: Table) -> Response:
@@ -73,10 +78,7 @@ def _response(table: Table) -> Response:
     stress = _stack(table, STRESSES, 0.0)
     if gradient is not None:
         # ln U lives in the material frame, so the stress is turned back into it.
-        left, _, right = np.linalg.svd(gradient)
-        rotation = left @ right
-        tensor = stress[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
-        stress = (rotation.mT @ tensor @ rotation)[:, *np.transpose(AXES)]
+        stress = turned(stress, gradient.mT)
     moved = strain[0].any()
     time = _time(table, moved)
     work = table.columns.get("dissipation", np.zeros(len(time)))

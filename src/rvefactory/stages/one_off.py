@@ -1,5 +1,6 @@
 """Solve one cell and print the result. Under MPI the first rank prints."""
 
+import csv
 import json
 import math
 import sys
@@ -11,7 +12,7 @@ from rvefactory import api
 from rvefactory.cell import Cell
 from rvefactory.components import NAMES
 from rvefactory.errors import InputError, SolverError
-from rvefactory.loading import path_table, read_path
+from rvefactory.loading import path_columns, read_path
 from rvefactory.loading.path import from_rest
 from rvefactory.results import Response, Stiffness
 
@@ -93,11 +94,13 @@ def _print_stiffness(cell: Cell, result: Stiffness, as_json: bool) -> None:
 
 
 def _print_response(cell: Cell, response: Response) -> None:
-    table = path_table(response.time, response.strain, response.stress, response.dissipation)
+    columns = path_columns(response.time, response.strain, response.stress, response.dissipation)
     if cell.plane:
         absent = ["eps_zz", "eps_xz", "eps_yz", "sig_xz", "sig_yz"]
-        table = table.drop(columns=absent + ["sig_zz"] * (cell.plane == "stress"))
-    table.to_csv(sys.stdout, index=False)
+        for name in absent + ["sig_zz"] * (cell.plane == "stress"):
+            del columns[name]
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    csv.writer(sys.stdout, lineterminator="\n").writerows([columns, *rows])
 
 
 def _plot(cell: Cell, response: Response, file: Path) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from rvefactory.components import AXES, NAMES
+from rvefactory.components import NAMES
 from rvefactory.errors import InputError, UserError
 from rvefactory.loading import LoadPath, path_table, read_path, refine
+from rvefactory.loading.path import turned
 from rvefactory.surrogates.paths.facts import Facts, extent
 from rvefactory.surrogates.paths.network import Ensemble, PathNetwork, shown_if_long
 from rvefactory.surrogates.paths.walks import increments
@@ -36,7 +37,7 @@ def predict_path(model: Surrogate, path: LoadPath, name: str = "The path") -> pd
     strained = path if path.stress is None else _meet_stresses(network, facts, path, name)
     stresses = np.array([member.predict([strained])[0] for member in network.members])
     if path.gradient is not None:
-        stresses = _rotate(stresses, path.gradient)
+        stresses = turned(stresses, path.gradient)
     dissipation = _dissipation(network, facts, strained)
     table = path_table(path.time, strained.strain, stresses.mean(axis=0), dissipation)
     if len(stresses) > 1:
@@ -109,14 +110,6 @@ def _meet_stresses(network: PathNetwork, facts: Facts, path: LoadPath, name: str
             )
         strain[row], state = start + increment, new
     return LoadPath(path.time, strain)
-
-
-def _rotate(stress: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """From the material's axes to the fixed ones, with the R of F = R U."""
-    left, _, right = np.linalg.svd(gradient)
-    rotation = left @ right
-    tensor = stress[..., [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
-    return (rotation @ tensor @ rotation.mT)[..., *np.transpose(AXES)]
 
 
 def _dissipation(network: PathNetwork, facts: Facts, path: LoadPath) -> np.ndarray:
