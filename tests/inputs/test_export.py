@@ -72,9 +72,11 @@ def save_random_model(folder, settings, components="all", **facts):
     """Anisotropic, and with every weight in play."""
     root = np.eye(6) + 0.2 * np.random.default_rng(0).random((6, 6))
     stiffness = 1000 * root @ root.T
+    # A recurrent cell that has seen few directions is unstable, and has no state of plane stress.
+    count = 64 if settings["type"] == "recurrent" else 8
     walks = [
         Response(path.time, path.strain, path.strain * SHEAR @ stiffness, *[0 * path.time] * 2)
-        for path in paths(components, 8)
+        for path in paths(components, count)
     ]
     timed = settings["type"] in ("viscoelastic", "recurrent")
     data = PathSet(walks, stiffness, 1000, rate_dependent=timed, **facts, cell={"seed": 0})
