@@ -11,7 +11,7 @@ studies:
     samples: &samples {train: 100, test: 20}
     models:
       default: {type: hyperelastic}
-    seed: &seed 7
+    seed: &seed 31
 
   viscoelastic_1:
     cell:
