@@ -22,6 +22,12 @@ class Stiffness:
     plane: str | None = None
     """stress or strain, for a 2-D cell."""
 
+    def entries(self) -> dict[str, float]:
+        """The upper triangle, named as in tables: C11, C12, ... In 2-D the shear index is 6."""
+        digits = "126" if self.plane else "123456"
+        upper = zip(*np.triu_indices(len(digits)), strict=True)
+        return {f"C{digits[i]}{digits[j]}": self.matrix[i, j] for i, j in upper}
+
     def constants(self) -> dict[str, float]:
         """Young's moduli, Poisson's ratios and shear moduli; in 2-D, those of the plane.
 

@@ -10,7 +10,6 @@ import numpy as np
 from rvefactory import loading, microstructure
 from rvefactory.api import solve_stiffness
 from rvefactory.cell import Cell, build_cell, phase_stiffness, plane_of
-from rvefactory.components import IN_PLANE
 from rvefactory.config.keys import digest, fingerprint
 from rvefactory.config.microstructure import Crops, File
 from rvefactory.config.reading import validate
@@ -53,7 +52,7 @@ class Walks:
 
     def shared(self, id: str) -> dict[str, Any]:
         settings = self.stream.cell
-        components = IN_PLANE if self.cell.plane else range(6)
+        components = self.cell.components
         stiffness = np.zeros((6, 6))
         stiffness[np.ix_(components, components)] = self.solver.stiffness().matrix
         return {

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +29,14 @@ def write_labels(dataset: Path, file: Path) -> None:
 
 def _rows(split_name: str, split: h5py.Group) -> Iterator[dict[str, Any]]:
     plane = split.attrs["plane"] or None
-    digits = "126" if plane else "123456"
-    entries = {
-        f"C{digits[i]}{digits[j]}": (i, j)
-        for i, j in zip(*np.triu_indices(len(digits)), strict=True)
-    }
     columns = [split["name"].asstr(), split["failure"].asstr()]
     columns += [split[name] for name in ("id", "porosity", "islands", "stiffness")]
     for start in range(0, len(split["id"]), BLOCK):
         block = [column[start : start + BLOCK] for column in columns]
         for name, failure, id, porosity, islands, matrix in zip(*block, strict=True):
-            solved = Stiffness(np.nan_to_num(matrix), porosity, islands, plane)
-            numbers = {key: matrix[place] for key, place in entries.items()}
+            stored = Stiffness(matrix, porosity, islands, plane)
+            solved = replace(stored, matrix=np.nan_to_num(matrix))
+            numbers: dict[str, float | None] = dict(stored.entries())
             numbers |= {
                 key: None if failure else value for key, value in solved.constants().items()
             }

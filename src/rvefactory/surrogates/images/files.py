@@ -101,8 +101,4 @@ def _rows(model: Surrogate, images: list[tuple[str, Voxels]]) -> Iterator[dict[s
 
 def _columns(stiffness: Stiffness) -> dict[str, float]:
     """As in labels.csv."""
-    digits = "126" if stiffness.plane else "123456"
-    upper = zip(*np.triu_indices(len(digits)), strict=True)
-    return {
-        f"C{digits[i]}{digits[j]}": stiffness.matrix[i, j] for i, j in upper
-    } | stiffness.constants()
+    return stiffness.entries() | stiffness.constants()
