@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from rvefactory.surrogates.training import History, Run, fit
 
@@ -37,18 +38,16 @@ class Perceptrons(nn.Module):
         y = self.layers((x - self.input_mean) / self.input_scale)[-1]
         return y * self.output_scale + self.output_mean
 
-    def backward(self, layers: list[Tensor], slope: Tensor) -> None:
-        """Set the weights' gradients from that of the output.
+    def gradient(self, layers: list[Tensor], slope: Tensor) -> Tensor:
+        """That of all the parameters, as one vector, from that of the output.
 
         At this size autograd's bookkeeping would cost as much as the arithmetic.
         """
-        weights = (self.weight0, self.weight1, self.weight2)
-        biases = (self.bias0, self.bias1, self.bias2)
-        for index in (2, 1, 0):
-            weights[index].grad = layers[index].mT.bmm(slope)
-            biases[index].grad = slope.sum(1, keepdim=True)
-            if index:
-                slope = slope.bmm(weights[index].mT).mul_(layers[index].sign())
+        x, first, second, _ = layers
+        middle = slope.bmm(self.weight2.mT).mul_(second.sign())
+        front = middle.bmm(self.weight1.mT).mul_(first.sign())
+        pairs = (x, front), (first, middle), (second, slope)
+        return torch.cat([part.view(-1) for a, b in pairs for part in (a.mT.bmm(b), b.sum(1))])
 
 
 @dataclass(frozen=True)
@@ -90,20 +89,28 @@ def fit_perceptrons(
     y = ((y - network.output_mean) / network.output_scale).to(run.device)
     regress, classify = regress.to(run.device), classify.to(run.device)
     network.to(run.device)
-    optimiser = torch.optim.Adam(network.parameters(), lr=learning_rate, eps=1e-8, fused=True)
+    # The parameters become views of one vector, since Adam's overhead is paid for each tensor.
+    weights = parameters_to_vector(network.parameters()).detach()
+    vector_to_parameters(weights, network.parameters())
+    optimiser = torch.optim.Adam([weights], lr=learning_rate, eps=1e-8, fused=True)
+    classifying = any(task.classify for task in tasks)
 
-    def loss(predicted: Tensor, true: Tensor) -> Tensor:
-        entropy = softplus(predicted) - predicted * true
-        return ((predicted - true).abs() * regress + entropy * classify).sum((1, 2)) / true.shape[1]
+    def loss(predicted: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:
+        """Each network's loss, and its slope in the prediction, both summed over the rows."""
+        error = (predicted - true).mul_(regress)
+        value, slope = error.abs(), error.sign()
+        if classifying:
+            value.addcmul_(softplus(predicted).addcmul_(predicted, true, value=-1), classify)
+            slope.addcmul_(predicted.sigmoid().sub_(true), classify)
+        return value.sum((1, 2)), slope
 
-    @torch.no_grad()
     def step(batch: Tensor, done: float) -> Tensor:
-        layers, true = network.layers(x.index_select(1, batch)), y.index_select(1, batch)
-        predicted = layers[-1]
-        slope = (predicted - true).sign() * regress + (predicted.sigmoid() - true) * classify
-        network.backward(layers, slope / len(batch))
-        optimiser.step()
-        return loss(predicted, true)
+        with torch.inference_mode():
+            layers = network.layers(x.index_select(1, batch))
+            value, slope = loss(layers[-1], y.index_select(1, batch))
+            weights.grad = network.gradient(layers, slope / batch.numel())
+            optimiser.step()
+            return value / batch.numel()
 
     # Adam's moments for a dead neuron decay into subnormal numbers, on which a CPU is slow.
     torch.set_flush_denormal(True)
@@ -112,7 +119,7 @@ def fit_perceptrons(
             network,
             optimiser,
             step,
-            lambda: loss(network.layers(x[:, rows:])[-1], y[:, rows:]),
+            lambda: loss(network.layers(x[:, rows:])[-1], y[:, rows:])[0] / (x.shape[1] - rows),
             rows=rows,
             batch_size=batch_size,
             epochs=epochs,
