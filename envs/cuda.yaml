@@ -8,11 +8,12 @@ dependencies:
   - pip:
       - torch==2.13.0 # built for CUDA 13; docs/cluster.md has the builds for older drivers and cards
       - numpy==2.5.4
+      - numba==0.68.0
       - scipy==1.18.1
       - pandas==3.0.6
       - h5py==3.16.0
       - safetensors==0.8.0
-      - imageio==2.38.1
+      - pillow==12.3.0
       - tifffile==2026.9.20
       - filelock==4.2.0
       - pydantic==2.14.4

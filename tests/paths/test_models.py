@@ -1,5 +1,6 @@
 """The default models, against textbook laws and their own interface."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from rvefactory.loading import LoadPath, read_measured
 from rvefactory.stages.existing import fit_stiffness
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths.metrics import summarise
-from rvefactory.surrogates.paths.plastic import slide
+from rvefactory.surrogates.paths.plastic import FUSE_PAST, slide
 from rvefactory.surrogates.paths.walks import Walks, select_rows, thin
 
 pytestmark = pytest.mark.xdist_group("path models")
@@ -124,6 +125,18 @@ def test_the_jacobian_is_the_derivative_of_the_roll_out(kind):
         vector_to_parameters(start + 1e-7 * direction, member.parameters())
         difference = (member.roll_out(walks) - before) / 1e-7
     assert (slope - difference)[:, :3].norm() < 0.01 * difference.norm()
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-12), ("float", 1e-5)])
+def test_a_large_batch_gives_the_stresses_of_single_walks(precision, tolerance, case):
+    """Only the batch takes the compiled loop. Its size is no multiple of the loop's lanes."""
+    model, test = case("plastic")
+    network = getattr(deepcopy(model.network), precision)()
+    walks = test.walks * 301
+    assert len(walks) * np.prod(network.memory_shapes[0]) > 2 * FUSE_PAST
+    alone = np.concatenate([network.predict([walk])[0] for walk in test.walks] * 301)
+    together = np.concatenate(network.predict(walks))
+    np.testing.assert_allclose(together, alone, rtol=0, atol=tolerance * np.abs(alone).max())
 
 
 def slid(normal, change, stiffness, hardening):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 PROGRAM = """
-from rvefactory.compiling import compiled
+from rvefactory.compiling.cache import compiled
 
 @compiled("f8(f8)")
 def cube(value):

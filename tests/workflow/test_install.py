@@ -17,7 +17,7 @@ from rvefactory.store.datasets import read_dataset
 pytestmark = pytest.mark.xdist_group("install")
 PIP = ("-m", "pip", "--disable-pip-version-check", "--quiet")
 OFFLINE = ("--no-deps", "--no-build-isolation", "--no-index")
-SIMULATION = ("basix", "dolfinx", "ffcx", "fenics", "llvmlite", "mpi4py", "numba", "petsc4py")
+SIMULATION = ("basix", "dolfinx", "ffcx", "fenics", "mpi4py", "petsc4py")
 SIMULATION += ("pyfftw", "sksparse", "snakemake", "ufl")
 
 

@@ -17,17 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-SIMULATION_PACKAGES = {
-    "basix",
-    "dolfinx",
-    "mpi4py",
-    "numba",
-    "petsc4py",
-    "pyfftw",
-    "sksparse",
-    "ufl",
-}
-
+SIMULATION_PACKAGES = {"basix", "dolfinx", "mpi4py", "petsc4py", "pyfftw", "sksparse", "ufl"}
 
 for command in (
     studies.init,
@@ -65,7 +55,7 @@ def _message(error: Exception) -> str:
         return f"rvefactory: {error}"
     if isinstance(error, ModuleNotFoundError) and error.name in SIMULATION_PACKAGES:
         return (
-            f"rvefactory: simulating needs DOLFINx, MPI and numba, and {error.name} is missing."
+            f"rvefactory: simulating needs DOLFINx and MPI, and {error.name} is missing."
             " `rvefactory init DIR` writes DIR/envs/cpu.yaml: create a conda environment from it,"
             " and install rvefactory there. Training and prediction work without them."
         )

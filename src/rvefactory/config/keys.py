@@ -12,7 +12,7 @@ from typing import Any
 PACKAGE = Path(__file__).parents[1]
 
 _SAMPLES = (
-    "cell.py components.py connectivity.py results.py api.py compiling.py laws microstructure "
+    "cell.py components.py connectivity.py results.py api.py compiling laws microstructure "
     "stages/samples.py store/chunks.py config/cell.py config/phases.py config/microstructure.py "
     "config/generators.py"
 )
@@ -23,7 +23,7 @@ MODULES = {
     "quadtree": f"{_SAMPLES} quadtree",
     "gather": "stages/gather.py store/writing.py store/labels.py results.py",
     "import": "stages/existing.py plan/existing.py store/writing.py store/labels.py loading",
-    "paths": f"{_TRAINING} surrogates/paths config/models_paths.py",
+    "paths": f"{_TRAINING} surrogates/paths compiling laws/scalar.py config/models_paths.py",
     "images": f"{_TRAINING} surrogates/images config/models_images.py",
     "metrics": "stages/learn.py",
     "report": "stages/report.py report",
@@ -36,7 +36,7 @@ LIBRARIES = {
     "walks": _DOLFINX,
     "dolfinx": _DOLFINX,
     "quadtree": _SOLVERS,
-    "paths": ("numpy", "torch"),
+    "paths": ("numpy", "numba", "torch"),
     "images": ("numpy", "torch"),
 }
 

@@ -6,6 +6,7 @@ from mpi4py import MPI
 from pyfftw import empty_aligned
 
 from rvefactory.cell import Cell, Material
+from rvefactory.fem.blocks import LANES
 from rvefactory.fem.element import Element, unit_stiffnesses
 from rvefactory.fem.grid import Grid
 from rvefactory.fem.kernel import (
@@ -17,7 +18,6 @@ from rvefactory.fem.kernel import (
     flatten,
     kernel_for,
 )
-from rvefactory.fem.simd import LANES
 from rvefactory.laws.scalar import Scalar
 
 

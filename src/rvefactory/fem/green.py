@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from rvefactory.compiling import compiled
+from rvefactory.compiling.cache import compiled
 from rvefactory.components import AXES, IN_PLANE
 from rvefactory.fem.grid import Grid
 from rvefactory.fem.transforms import Fourier, SineCosine

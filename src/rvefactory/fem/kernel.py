@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
+from rvefactory.compiling.tape import Tape
 from rvefactory.config.phases import blame
 from rvefactory.errors import InputError
+from rvefactory.fem.blocks import compile_blocks
 from rvefactory.fem.element import Element
 from rvefactory.fem.kinematics import finite_strain, linear, small_strain
-from rvefactory.fem.simd import compile_tape
-from rvefactory.fem.tape import Tape
 from rvefactory.laws import Law, Motion, State, Tensor, Update, minimum
 from rvefactory.laws.base import LawFile
 from rvefactory.laws.linear import elasticity
@@ -50,7 +50,7 @@ def kernel_for(law: Law, element: Element, mode: Mode) -> Kernel:
             if not isinstance(law.law, LawFile):
                 raise
             raise InputError(f"{law.law.file}: {blame(error, law.law.file)}") from None
-        _kernels[key] = Kernel(compile_tape(tape), stateful, recalled)
+        _kernels[key] = Kernel(compile_blocks(tape), stateful, recalled)
     return _kernels[key]
 
 

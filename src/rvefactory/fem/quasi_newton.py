@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rvefactory.compiling import compiled
+from rvefactory.compiling.cache import compiled
 
 CHUNK = 2048
 """Entries of a vector that stay in the processor's nearest cache."""

@@ -11,7 +11,7 @@ Fronts hold their upper triangle only.
 import numpy as np
 from numba.extending import register_jitable
 
-from rvefactory.compiling import compiled
+from rvefactory.compiling.cache import compiled
 
 _PANEL, _STRIP = 32, 96
 _FREE_MOTION = 1e-12

@@ -102,7 +102,7 @@ class LevenbergMarquardt:
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.damping = state_dict["state"][0]["damping"].item()
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def improve(self) -> Tensor:
         """Take the best of several damped Gauss-Newton steps, and return the loss."""
         start = parameters_to_vector(self.weights)

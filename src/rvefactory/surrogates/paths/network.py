@@ -125,7 +125,7 @@ class PathNetwork(nn.Module):
             stresses.update(zip(block, walks.unpack(self.roll_out(walks)), strict=True))
         return [stresses[index] for index in range(len(paths))]
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def dissipation(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
         """The cumulative dissipation along each path, for unit reference volume."""
 

@@ -13,6 +13,8 @@ from rvefactory.surrogates.paths.points import PointNetwork
 
 LONG = 0.3
 """The length of an increment of x past which it is taken in two parts."""
+FUSE_PAST = 5000
+"""Numbers in a batch. Smaller ones gain less from a compiled loop than it takes to load numba."""
 
 
 class PlasticPoints(PointNetwork):
@@ -61,14 +63,26 @@ class PlasticPoints(PointNetwork):
 
     def flow(self, law: Tensor, change: Tensor, time_step: Tensor, memory: Memory) -> Memory:
         stress, hardened = memory
-        logs, hardening = law[:-1, None], law[-1].exp()
-        size = 1 + hardened
-        radii = logs.exp() * size
-        stiffness = (2 * (logs.sum(0) / len(logs) - logs)).exp()
-        normal, growth = slide(
-            stress / radii, change / radii, stiffness, hardening, self.iterations
-        )
-        return normal * radii * (1 + growth), hardened + size * growth
+        logs = law[:-1]
+        weights = torch.cat([logs, 2 * (logs.sum(0) / len(logs) - logs), law[-1:]]).exp()[:, None]
+        arguments = (stress, hardened[None], change)
+        if not (torch.is_inference_mode_enabled() and change.is_cpu and change.numel() > FUSE_PAST):
+            stress, hardened = respond(*arguments, weights, self.iterations)
+            return stress, hardened[0]
+        from rvefactory.surrogates.paths.fusion import fused
+
+        new = fused(respond, arguments, weights, self.iterations)
+        return new[:-1], new[-1]
+
+
+def respond(
+    stress: Tensor, hardened: Tensor, change: Tensor, weights: Tensor, iterations: int
+) -> tuple[Tensor, Tensor]:
+    """The points' new stress and hardening. `weights` holds the semi-axes, K, and then H."""
+    count, size = len(stress), 1 + hardened
+    radii, stiffness, hardening = weights[:count] * size, weights[count:-1], weights[-1]
+    normal, growth = slide(stress / radii, change / radii, stiffness, hardening, iterations)
+    return normal * radii * (1 + growth), hardened + size * growth
 
 
 def slide(
@@ -97,20 +111,20 @@ def slide(
     # Slip comes late in an increment that meets the surface at a shallow angle.
     entry = entry * reach
     lag = 0.5 - (along - entry) / (along + entry).clamp(min=1e-10) / 8
-    modulus, one = stiffness + hardening, hardening.new_ones(())
+    modulus = stiffness + hardening
     slip = (reach - 1) * norm / ((modulus * squares).sum(0) + 1e-20)
     for _ in range(iterations):
-        grown = one.addcmul(hardening, slip, value=0.5)
+        grown = 1 + hardening * slip / 2
         decay = modulus * (slip / grown)
         # A short series stands in for (exp(decay) - 1) / decay, and 1 + decay series for exp.
-        series = one.addcmul(decay, lag.addcmul(one, decay, value=0.2))
-        end = start.addcmul(series, beyond / grown) / one.addcmul(decay, series)
+        series = 1 + decay * (lag + 0.2 * decay)
+        end = (start + series * beyond / grown) / (1 + decay * series)
         squares = end * end
         size = squares.sum(0) + 1e-20
-        slope = modulus / grown.addcmul(modulus, slip, value=0.6)
+        slope = modulus / (grown + modulus * (0.6 * slip))
         newton = (size.sqrt() / radius - 1) * size / ((slope * squares).sum(0) + 1e-20)
         half = slip / 2
         correction = (newton + half).clamp(min=0) - half
         slip = slip + correction
-    end = end / one.addcmul(slope, correction)
+    end = end / (1 + slope * correction)
     return end * (radius / ((end * end).sum(0) + 1e-20).sqrt()), hardening * slip

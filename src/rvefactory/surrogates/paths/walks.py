@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Protocol, Self
 
 import numpy as np
@@ -67,13 +68,19 @@ class Walks:
     @classmethod
     def from_paths(cls, paths: Sequence[StrainHistory]) -> Self:
         lengths = np.array([len(path.time) for path in paths])
-        index = np.concatenate([np.arange(length) for length in lengths])
-        order = np.lexsort((-np.repeat(lengths, lengths), index))
-        history = np.concatenate([np.column_stack([path.strain, path.time]) for path in paths])
-        change = np.where(index[:, None] == 0, history, increments(history))
-        ends, steps = (torch.as_tensor(a[order], dtype=torch.float64) for a in (history, change))
-        going = np.bincount(index).tolist()
-        return cls(ends[:, :6], steps[:, :6], steps[:, 6:], going, order, lengths)
+        firsts = (lengths.cumsum() - lengths)[np.argsort(-lengths, kind="stable")]
+        going = (len(paths) - np.bincount(lengths).cumsum()[:-1]).tolist()
+        order = np.concatenate([firsts[:count] + row for row, count in enumerate(going)])
+
+        def packed(histories: list[np.ndarray]) -> tuple[Tensor, Tensor]:
+            rows = np.concatenate(histories, dtype=float)
+            ends, starts = rows.take(order, axis=0), rows.take(order - 1, axis=0)
+            starts[: going[0]] = 0
+            return torch.from_numpy(ends), torch.from_numpy(np.subtract(ends, starts, out=starts))
+
+        strain, increment = packed([path.strain for path in paths])
+        _, time_step = packed([path.time for path in paths])
+        return cls(strain, increment, time_step[:, None], going, order, lengths)
 
     def to(self, like: Tensor) -> Self:
         """On the device and in the precision of `like`."""
@@ -85,6 +92,7 @@ class Walks:
         return torch.as_tensor(np.concatenate(values)[self.order]).to(self.strain)
 
     def unpack(self, rows: Tensor) -> list[np.ndarray]:
-        values = np.empty(rows.shape)
-        values[self.order] = rows.detach().cpu().numpy()
-        return np.split(values, np.cumsum(self.lengths)[:-1])
+        places = np.empty_like(self.order)
+        places[self.order] = np.arange(len(places))
+        values = rows.detach().cpu().numpy().take(places, axis=0).astype(float, copy=False)
+        return [values[start:end] for start, end in pairwise([0, *self.lengths.cumsum().tolist()])]

@@ -50,7 +50,7 @@ class Tape:
 
 
 class Symbol:
-    """Stands for one number of each voxel. Arithmetic with 0 and 1 records nothing."""
+    """Stands for one number in each lane. Arithmetic with 0 and 1 records nothing."""
 
     __slots__ = ("place", "scaled", "tape")
     __array_ufunc__ = None

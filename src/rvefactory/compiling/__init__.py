@@ -1,0 +1,1 @@
+"""Compiling with numba: plain functions, and arithmetic that was recorded on symbols."""

@@ -1,0 +1,82 @@
+"""How a compiled kernel reads and writes a block of voxels.
+
+Arrays with a value for each voxel have the shape (blocks, slots, LANES).
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+
+from rvefactory.compiling.simd import INDEX, Layout, compile_tape
+from rvefactory.compiling.tape import Tape
+
+LANES = 4
+BLOCKED = ("corners", "parameters", "old", "new", "totals")
+FLAT = ("uniform", "displacement", "step", "force")
+
+_DOUBLE = ir.DoubleType()
+
+
+def compile_blocks(tape: Tape) -> Callable[[tuple], None]:
+    """A function of the tuple BLOCKED + FLAT. An array of one block serves every block."""
+    return compile_tape(tape, _Voxels, ["i4[:,:,::1]", *["f8[:,:,::1]"] * 4, *["f8[::1]"] * 4])
+
+
+class _Voxels(Layout):
+    vector = ir.VectorType(_DOUBLE, LANES)
+
+    def __init__(self, builder: ir.IRBuilder, arrays: list[Any]) -> None:
+        super().__init__(builder, arrays)
+        self.blocks = builder.extract_value(arrays[0].shape, 0)
+        self.starts = {name: a.data for name, a in zip(BLOCKED + FLAT, arrays, strict=True)}
+        self.nodes: dict[tuple, list[ir.Value]] = {}
+
+    def enter(self, block: ir.Value) -> None:
+        builder = self.builder
+        for name, array in zip(BLOCKED, self.arrays, strict=False):
+            blocks, slots = (builder.extract_value(array.shape, axis) for axis in (0, 1))
+            own = builder.select(builder.icmp_signed("<", block, blocks), block, block.type(0))
+            offset = builder.mul(own, builder.mul(slots, slots.type(LANES)))
+            self.starts[name] = self.address(name, offset)
+
+    def instruction(self, name: str, operands: list[ir.Value], detail: Any) -> ir.Value:
+        match name:
+            case "uniform":
+                return self.pack([self.builder.load(self.address(name, INDEX(detail)))] * LANES)
+            case "gather":
+                return self.gather(*detail)
+            case "scatter":
+                return self.scatter(detail, operands)
+        return super().instruction(name, operands, detail)
+
+    def address(self, array: str, index: ir.Value) -> ir.Value:
+        return self.builder.gep(self.starts[array], [index])
+
+    def slot(self, array: str, slot: int) -> ir.Value:
+        return self.address(array, INDEX(slot * LANES))
+
+    def node(self, array: str, corner: int, lane: int) -> ir.Value:
+        first = self.builder.load(self.address("corners", INDEX(corner * LANES + lane)))
+        return self.address(array, first)
+
+    def pack(self, numbers: list[ir.Value]) -> ir.Value:
+        vector = ir.VectorType(_DOUBLE, len(numbers))(ir.Undefined)
+        for lane, number in enumerate(numbers):
+            vector = self.builder.insert_element(vector, number, INDEX(lane))
+        return vector
+
+    def gather(self, array: str, corner: int, axis: int, dimension: int) -> ir.Value:
+        if (array, corner) not in self.nodes:
+            kind = ir.VectorType(_DOUBLE, dimension)
+            addresses = [self.node(array, corner, lane) for lane in range(LANES)]
+            self.nodes[array, corner] = [self.load(at, kind) for at in addresses]
+        nodes = self.nodes[array, corner]
+        return self.pack([self.builder.extract_element(node, INDEX(axis)) for node in nodes])
+
+    def scatter(self, corner: int, components: list[ir.Value]) -> None:
+        builder = self.builder
+        for lane in range(LANES):  # one by one, since two lanes may share a node
+            at = self.node("force", corner, lane)
+            added = self.pack([builder.extract_element(part, INDEX(lane)) for part in components])
+            self.store(builder.fadd(self.load(at, added.type), added), at)

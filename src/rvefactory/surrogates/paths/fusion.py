@@ -1,0 +1,81 @@
+"""A point's law as one compiled loop, in place of a pass over memory for each operation."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from llvmlite import ir
+from torch import Tensor
+
+from rvefactory.compiling.simd import Layout, compile_tape
+from rvefactory.compiling.tape import Tape
+from rvefactory.laws.scalar import maximum, minimum, sqrt
+
+LANES = 16
+
+
+def fused(law: Callable, varying: Sequence[Tensor], weights: Tensor, *options: int) -> Tensor:
+    """`torch.cat(law(*varying, weights, *options))` on the CPU, without gradients.
+
+    The tensors are (rows, n, points), and the weights (rows, 1, points). The law may use
+    arithmetic, `sqrt`, `clamp` and `sum(0)`.
+    """
+    arrays = [tensor.flatten(1).contiguous().numpy() for tensor in varying]
+    shared = weights[:, 0].detach().numpy()
+    arrays.append(shared.take(np.arange(shared.shape[1] + LANES), axis=1, mode="wrap"))
+    kernel, rows = _compile(law, tuple(map(len, arrays)), shared.itemsize, options)
+    result = weights.new_empty(rows, *varying[0].shape[1:])
+    kernel((*arrays, result.flatten(1).numpy()))
+    return result
+
+
+@cache
+def _compile(
+    law: Callable, rows: tuple[int, ...], itemsize: int, options: tuple
+) -> tuple[Callable, int]:
+    tape = Tape()
+    inputs = [
+        np.array([[tape.record("load", detail=(array, row))] for row in range(count)])
+        for array, count in enumerate(rows)
+    ]
+    results = np.concatenate(law(*(each.view(_Symbols) for each in inputs), *options), axis=None)
+    for row, value in enumerate(results):
+        tape.write("store", value, detail=(len(rows), row))
+    return compile_tape(tape, _Rows, [f"f{itemsize}[:,::1]"] * (len(rows) + 1)), len(results)
+
+
+class _Symbols(np.ndarray):
+    """An array of symbols that answers to a tensor's methods."""
+
+    def sqrt(self) -> Self:
+        return np.frompyfunc(sqrt, 1, 1)(self)
+
+    def clamp(self, min: float | None = None, max: float | None = None) -> Self:
+        above = self if min is None else np.frompyfunc(maximum, 2, 1)(min, self)
+        return above if max is None else np.frompyfunc(minimum, 2, 1)(max, above)
+
+
+class _Rows(Layout):
+    """Arrays are (rows, columns). The last but one repeats, and ends in its first LANES again."""
+
+    def __init__(self, builder: ir.IRBuilder, arrays: list[Any]) -> None:
+        super().__init__(builder, arrays)
+        self.vector = ir.VectorType(arrays[0].data.type.pointee, LANES)
+        self.columns = [builder.extract_value(array.shape, 1) for array in arrays]
+        self.lanes = self.columns[0].type(LANES)
+        self.last = builder.sub(self.columns[0], self.lanes)
+        self.blocks = builder.add(builder.sdiv(self.columns[0], self.lanes), self.lanes.type(1))
+
+    def enter(self, block: ir.Value) -> None:
+        """The last block moves back, and overlaps the one before."""
+        builder = self.builder
+        first = builder.mul(block, self.lanes)
+        first = builder.select(builder.icmp_signed("<", first, self.last), first, self.last)
+        self.starts = [first] * len(self.arrays)
+        self.starts[-2] = builder.srem(first, builder.sub(self.columns[-2], self.lanes))
+
+    def slot(self, array: int, slot: int) -> ir.Value:
+        builder, columns = self.builder, self.columns[array]
+        index = builder.add(self.starts[array], builder.mul(columns, columns.type(slot)))
+        return builder.gep(self.arrays[array].data, [index])
