@@ -15,9 +15,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rvefactory.compiling.cache import compiled, digest
+from rvefactory.compiling.schedule import INDEX, Schedule
 from rvefactory.compiling.tape import Operation, Tape
 
-INDEX = ir.IntType(32)
 _programs: dict[str, tuple[type["Layout"], dict[int, Operation]]] = {}
 
 
@@ -41,6 +41,7 @@ class Layout:
 
     def instruction(self, name: str, operands: list[ir.Value], detail: Any) -> ir.Value:
         builder, vector = self.builder, self.vector
+        short, long = (ir.VectorType(kind, vector.count) for kind in (INDEX, ir.IntType(64)))
         match name:
             case "add" | "sub" | "mul" | "div" | "neg":
                 return getattr(builder, f"f{name}")(*operands, flags=["contract", "nsz"])
@@ -48,11 +49,19 @@ class Layout:
                 return builder.fcmp_ordered(name, *operands)
             case "where":
                 return builder.select(*operands)
-            case "sqrt" | "exp" | "log" | "fabs":
+            case "sqrt" | "fabs" | "rint":
                 kind = ir.FunctionType(vector, [vector])
                 symbol = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
                 function = cgutils.get_or_insert_function(builder.module, kind, symbol)
                 return builder.call(function, operands)
+            case "exponent":  # this and the next take doubles
+                biased = builder.lshr(builder.bitcast(operands[0], long), long(52))
+                return builder.sitofp(
+                    builder.sub(builder.trunc(biased, short), short(1023)), vector
+                )
+            case "power_of_two":
+                biased = builder.fadd(operands[0], vector(2.0**52 + 1023))
+                return builder.bitcast(builder.shl(builder.bitcast(biased, long), long(52)), vector)
             case "constant":
                 return vector([detail] * vector.count)
             case "load":
@@ -73,7 +82,7 @@ def compile_tape(tape: Tape, layout: type[Layout], arrays: list[str]) -> Callabl
     """A function of one tuple, whose `arrays` have these numba types."""
     program = tape.needed()
     # The name comes from the arithmetic itself, so an edited law never runs stale code.
-    sources = [Path(inspect.getfile(writer)).read_text() for writer in (Layout, layout)]
+    sources = [Path(inspect.getfile(each)).read_text() for each in (Schedule, Layout, layout)]
     key = digest(program, arrays, sources)
     _programs[key] = layout, program
 
@@ -90,10 +99,9 @@ def _run(_: Any, key: Any, arrays: Any) -> tuple:
         members = zip(arrays, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
         structs = [context.make_array(kind)(context, builder, value) for kind, value in members]
         kind, program = _programs[key.literal_value]
-        layout, values = kind(builder, structs), dict[int, ir.Value]()
+        layout = kind(builder, structs)
         with cgutils.for_range(builder, layout.blocks) as loop:
             layout.enter(loop.index)
-            for place, (name, operands, detail) in program.items():
-                values[place] = layout.instruction(name, [values[i] for i in operands], detail)
+            Schedule(program, builder, layout.vector, layout.instruction).write()
 
     return types.void(key, arrays), generate

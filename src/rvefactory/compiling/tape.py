@@ -1,7 +1,9 @@
 """Symbols that record the arithmetic done with them, so that it can be compiled."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from rvefactory.compiling import elementary
 from rvefactory.laws.scalar import Scalar, exp, log, sqrt
 
 
@@ -17,11 +19,15 @@ class Tape:
     """Operations in order. One that was recorded before is not recorded again."""
 
     def __init__(self) -> None:
-        self._operations: list[Operation] = []
+        self.operations: list[Operation] = []
         self._symbols: dict[Operation, Symbol] = {}
         self._writes: set[int] = set()
+        self.collected: dict[int, Symbol] = {}
+        """By the place of a column that only lists a loop's results: the one that holds them."""
 
     def record(self, name: str, *values: Scalar, detail: Any = None) -> "Symbol":
+        if name in ("exp", "log"):
+            return getattr(elementary, name)(*values)
         places = [
             (value if isinstance(value, Symbol) else self._constant(value)).place
             for value in values
@@ -30,8 +36,8 @@ class Tape:
             name, tuple(sorted(places) if name in ("add", "mul") else places), detail
         )
         if operation not in self._symbols:
-            self._symbols[operation] = Symbol(self, len(self._operations))
-            self._operations.append(operation)
+            self._symbols[operation] = Symbol(self, len(self.operations))
+            self.operations.append(operation)
         return self._symbols[operation]
 
     def write(self, name: str, *values: Scalar, detail: Any) -> None:
@@ -40,13 +46,40 @@ class Tape:
     def needed(self) -> dict[int, Operation]:
         """The writes and all that they depend on, by place."""
         live = set(self._writes)
-        for place in reversed(range(len(self._operations))):
+        for place in reversed(range(len(self.operations))):
             if place in live:
-                live.update(self._operations[place].operands)
-        return {place: self._operations[place] for place in sorted(live)}
+                live.update(self.operations[place].operands)
+        return {place: self.operations[place] for place in sorted(live)}
 
     def _constant(self, value: float) -> "Symbol":
         return self.record("constant", detail=float(value))
+
+
+class Loop:
+    """Arithmetic that is recorded once, and runs `count` (a power of 2) times on different numbers.
+
+    Whatever depends on `index` lies inside the loop. Record all of that before calling `results`.
+    """
+
+    def __init__(self, tape: Tape, count: int) -> None:
+        self.tape, self.count = tape, count
+        self.index = tape.record("index", detail=(count, len(tape.operations)))
+
+    def take(self, values: Sequence[Scalar]) -> Scalar:
+        """Inside the loop, each of the values in turn."""
+        if all(value is values[0] or _equals(value, values[0]) for value in values):
+            return values[0]
+        column = self.tape.record("column", *values)
+        return self.tape.record("take", self.tape.collected.get(column.place, column), self.index)
+
+    def results(self, value: Scalar) -> list[Scalar]:
+        """After the loop, what the value was each time."""
+        if not isinstance(value, Symbol):
+            return [value] * self.count
+        column = self.tape.record("collect", value, self.index)
+        values = [self.tape.record("take", column, detail=turn) for turn in range(self.count)]
+        self.tape.collected[self.tape.record("column", *values).place] = column
+        return values
 
 
 class Symbol:
@@ -135,5 +168,5 @@ class Symbol:
         return self.tape.record("!=", self, other)
 
 
-def _equals(value: Scalar, number: float) -> bool:
-    return isinstance(value, float | int) and value == number
+def _equals(value: Scalar, number: Scalar) -> bool:
+    return isinstance(value, float | int) and isinstance(number, float | int) and value == number

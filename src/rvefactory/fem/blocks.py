@@ -8,7 +8,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from rvefactory.compiling.simd import INDEX, Layout, compile_tape
+from rvefactory.compiling.schedule import INDEX
+from rvefactory.compiling.simd import Layout, compile_tape
 from rvefactory.compiling.tape import Tape
 
 LANES = 4
@@ -30,7 +31,6 @@ class _Voxels(Layout):
         super().__init__(builder, arrays)
         self.blocks = builder.extract_value(arrays[0].shape, 0)
         self.starts = {name: a.data for name, a in zip(BLOCKED + FLAT, arrays, strict=True)}
-        self.nodes: dict[tuple, list[ir.Value]] = {}
 
     def enter(self, block: ir.Value) -> None:
         builder = self.builder
@@ -44,6 +44,10 @@ class _Voxels(Layout):
         match name:
             case "uniform":
                 return self.pack([self.builder.load(self.address(name, INDEX(detail)))] * LANES)
+            case "old":
+                return self.load(self.history(name, operands[0], *detail), self.vector)
+            case "new":
+                return self.store(operands[0], self.history(name, operands[1], *detail))
             case "gather":
                 return self.gather(*detail)
             case "scatter":
@@ -56,6 +60,11 @@ class _Voxels(Layout):
     def slot(self, array: str, slot: int) -> ir.Value:
         return self.address(array, INDEX(slot * LANES))
 
+    def history(self, array: str, point: ir.Value, size: int, slot: int) -> ir.Value:
+        return self.builder.gep(
+            self.slot(array, slot), [self.builder.mul(point, INDEX(size * LANES))]
+        )
+
     def node(self, array: str, corner: int, lane: int) -> ir.Value:
         first = self.builder.load(self.address("corners", INDEX(corner * LANES + lane)))
         return self.address(array, first)
@@ -67,12 +76,15 @@ class _Voxels(Layout):
         return vector
 
     def gather(self, array: str, corner: int, axis: int, dimension: int) -> ir.Value:
-        if (array, corner) not in self.nodes:
-            kind = ir.VectorType(_DOUBLE, dimension)
-            addresses = [self.node(array, corner, lane) for lane in range(LANES)]
-            self.nodes[array, corner] = [self.load(at, kind) for at in addresses]
-        nodes = self.nodes[array, corner]
-        return self.pack([self.builder.extract_element(node, INDEX(axis)) for node in nodes])
+        """Each lane loads a pair of components, and two shuffles pick one of the two."""
+        builder, first = self.builder, min(axis - axis % 2, dimension - 2)
+        starts = [builder.gep(self.node(array, corner, k), [INDEX(first)]) for k in range(LANES)]
+        a, b, c, d = (self.load(start, ir.VectorType(_DOUBLE, 2)) for start in starts)
+        even, odd = self.shuffle(a, c, [0, 1, 2, 3]), self.shuffle(b, d, [0, 1, 2, 3])
+        return self.shuffle(even, odd, [lane + axis - first for lane in (0, 4, 2, 6)])
+
+    def shuffle(self, first: ir.Value, second: ir.Value, lanes: list[int]) -> ir.Value:
+        return self.builder.shuffle_vector(first, second, ir.VectorType(INDEX, len(lanes))(lanes))
 
     def scatter(self, corner: int, components: list[ir.Value]) -> None:
         builder = self.builder

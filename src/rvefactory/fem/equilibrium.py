@@ -11,7 +11,8 @@ from rvefactory.fem.kernel import PLASTIC_WORK, STRESS, VISCOUS_LOSS
 from rvefactory.fem.quasi_newton import QuasiNewton
 from rvefactory.loading.path import as_matrix
 
-MEMORY = 6
+MEMORY, MEMORY_FINITE = 6, 10
+"""Quasi-Newton pairs. More pay at finite strain, where an iteration costs twice as much."""
 CARRY = 20
 PATIENCE = 300
 """Iterations in which the residual must at least halve."""
@@ -55,7 +56,8 @@ class Equilibrium:
         self.tolerance, self.softest = elasticity.cell.settings.tolerance, elasticity.softest
         self.precondition_nodes = elasticity.preconditioner()
         self.unknowns = np.zeros(self.grid.size + free.size) if free.size else assembly.step
-        self.method = QuasiNewton(self.unknowns.size, MEMORY, self.grid.sum)
+        memory = MEMORY_FINITE if assembly.finite else MEMORY
+        self.method = QuasiNewton(self.unknowns.size, memory, self.grid.sum)
         places = np.searchsorted(elasticity.cell.components, free)
         self.compliance = np.linalg.inv(elasticity.reference[np.ix_(places, places)])
         self.share = float(self.grid.comm.rank == 0)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Literal
 
-from rvefactory.compiling.tape import Tape
+from rvefactory.compiling.tape import Loop, Tape
 from rvefactory.config.phases import blame
 from rvefactory.errors import InputError
 from rvefactory.fem.blocks import compile_blocks
@@ -84,6 +85,24 @@ def _turned(template: State, numbers: Iterator[Scalar], rotation: Tensor) -> Sta
     return tuple(state)
 
 
+def _each_point(tape: Tape, function: Callable[..., tuple], *lists: list) -> list[list]:
+    """Record `function` once, as a loop. Its arguments and results are numbers or tensors."""
+    loop = Loop(tape, len(lists[0]))
+
+    def take(values: list) -> Scalar:
+        if not isinstance(values[0], Tensor):
+            return loop.take(values)
+        return Tensor(lambda i, j: loop.take([value[i, j] for value in values]))
+
+    def results(value: Scalar) -> list:
+        if not isinstance(value, Tensor):
+            return loop.results(value)
+        entries = Tensor(lambda i, j: loop.results(value[i, j]))
+        return [Tensor(lambda i, j, q=q: entries[i, j][q]) for q in range(loop.count)]  # type: ignore[misc]
+
+    return [results(value) for value in function(loop.index, *map(take, lists))]
+
+
 def _trace(law: Law, element: Element, mode: Mode) -> tuple[Tape, bool, int]:
     stateless = mode == "linear" or (mode == "small" and law.elastic)
     tape, slots = Tape(), count()
@@ -108,13 +127,13 @@ def _trace(law: Law, element: Element, mode: Mode) -> tuple[Tape, bool, int]:
         tape.write("store", value, detail=("new", slot))
         return load("old", slot)
 
-    def respond(point: int, motion: Motion, rotation: Tensor) -> Update:
-        old = (load("old", slot) for slot in count(point * size))
+    def respond(point: Scalar, motion: Motion, rotation: Tensor) -> Update:
+        old = (tape.record("old", point, detail=(size, slot)) for slot in count())
         update = law.update(motion, _turned(template, old, rotation))
         if len(new := flatten(update.state)) != size:
             raise ValueError("update must return a state shaped like initial_state")
-        for slot, number in enumerate(new, point * size):
-            tape.write("store", number, detail=("new", slot))
+        for slot, number in enumerate(new):
+            tape.write("new", number, point, detail=(size, slot))
         return update
 
     weight = load("parameters", next(slots))
@@ -123,13 +142,14 @@ def _trace(law: Law, element: Element, mode: Mode) -> tuple[Tape, bool, int]:
     size, recalled = len(flatten(template)), dict[int, int]()
     change, dt = gradient("step", 9), tape.record("uniform", detail=18)
     total = [a + b for a, b in zip(gradient("displacement", 0), change, strict=True)]
+    each = partial(_each_point, tape)
     if stateless:
         stress = elasticity(law, element.plane_stress)
         voxel = linear(element, change if mode == "linear" else total, stress)
     elif mode == "small":
-        voxel = small_strain(element, total, change, dt, respond)
+        voxel = small_strain(element, total, change, dt, respond, each)
     else:
-        voxel = finite_strain(element, total, change, dt, respond, recall)
+        voxel = finite_strain(element, total, change, dt, respond, each, recall)
 
     forces = element.forces(voxel.piola)
     for corner in element.points:

@@ -2,20 +2,24 @@
 
 `total` and `change` are the modes of the displacement gradient at the end of the increment, and
 of its increment. `respond(point, motion, rotation)` applies the law to a point and its history.
+`each(function, *lists)` calls `function(point, *entries)` for every Gauss point, and returns a list
+for each of its results.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from operator import add, mul
 
 from rvefactory.fem.element import Element, from_modes, to_modes
 from rvefactory.laws import Motion, Update
 from rvefactory.laws.linear import Elasticity
 from rvefactory.laws.scalar import Scalar, inverse_cbrt, log, minimum
-from rvefactory.laws.tensor import IDENTITY, ZERO, Tensor, cofactor, det, dev, dot, trace
+from rvefactory.laws.tensor import IDENTITY, Tensor, cofactor, det, dot, trace
 
 type Modes = list[Tensor]
-type Respond = Callable[[int, Motion, Tensor], Update]
+type Respond = Callable[[Scalar, Motion, Tensor], Update]
+type Each = Callable[..., list[list]]
 
 
 @dataclass(frozen=True)
@@ -38,17 +42,17 @@ def linear(element: Element, gradient: Modes, elasticity: Elasticity) -> Voxel:
 
 
 def small_strain(
-    element: Element, total: Modes, change: Modes, dt: Scalar, respond: Respond
+    element: Element, total: Modes, change: Modes, dt: Scalar, respond: Respond, each: Each
 ) -> Voxel:
+    def update(point: Scalar, strain: Tensor, increment: Tensor) -> tuple:
+        motion = Motion(increment, dt, 1 + trace(strain), IDENTITY + 2 * strain)
+        new = respond(point, motion, IDENTITY)
+        return new.stress, new.plastic_work, new.viscous_loss
+
     strains, increments = from_modes(element.strain(total)), from_modes(element.strain(change))
-    updates = [
-        respond(q, Motion(increments[q], dt, 1 + trace(strain), IDENTITY + 2 * strain), IDENTITY)
-        for q, strain in enumerate(strains)
-    ]
-    stress = element.with_mean_trace(to_modes([update.stress for update in updates]))
-    work = sum(update.plastic_work for update in updates) / len(updates)
-    loss = sum(update.viscous_loss for update in updates) / len(updates)
-    return Voxel(stress, stress[0], work, loss)
+    stresses, work, loss = each(update, strains, increments)
+    stress = element.with_mean_trace(to_modes(stresses))
+    return Voxel(stress, stress[0], sum(work) / len(work), sum(loss) / len(loss))
 
 
 def finite_strain(
@@ -57,6 +61,7 @@ def finite_strain(
     change: Modes,
     dt: Scalar,
     respond: Respond,
+    each: Each,
     recall: Callable[[Scalar], Scalar],
 ) -> Voxel:
     """With B-bar, the law sees (mean J / J)^(1/3) F, and the mean pressure acts on the nodes.
@@ -66,33 +71,46 @@ def finite_strain(
     gradients, changes = from_modes([IDENTITY + total[0], *total[1:]]), from_modes(change)
     jacobians = [det(gradient) for gradient in gradients]
     volumes, count = element.mean(jacobians), len(jacobians)
+    before = [1 + recall(volume - 1) for volume in volumes]
 
-    stresses, work, loss = [], 0.0, 0.0
-    for q, (gradient, volume) in enumerate(zip(gradients, volumes, strict=True)):
-        volume_old = 1 + recall(volume - 1)
-        increment, rotation = hughes_winget(gradient - changes[q] / 2, changes[q])
-        increment += (log(volume / volume_old) - trace(increment)) / 3 * IDENTITY
-        scale = inverse_cbrt(jacobians[q] / volume) ** 2 if element.bbar else 1.0
-        update = respond(q, Motion(increment, dt, volume, gradient @ gradient.T * scale), rotation)
-        work += (volume + volume_old) / 2 * update.plastic_work
-        loss += (volume + volume_old) / 2 * update.viscous_loss
-        stresses.append(update.stress)
+    def update(
+        point: Scalar,
+        gradient: Tensor,
+        jacobian: Scalar,
+        volume: Scalar,
+        change: Tensor,
+        old: Scalar,
+    ) -> tuple:
+        increment, rotation = hughes_winget(gradient - change / 2, change)
+        increment += (log(volume / old) - trace(increment)) / 3 * IDENTITY
+        scale = inverse_cbrt(jacobian / volume) ** 2 if element.bbar else 1.0
+        new = respond(point, Motion(increment, dt, volume, gradient @ gradient.T * scale), rotation)
+        return new.stress, new.plastic_work, new.viscous_loss
 
-    pressures = element.mean([trace(stress) / 3 for stress in stresses])
-    piola, kirchhoff = [], ZERO
-    for q, stress in enumerate(stresses):
+    stresses, work, loss = each(update, gradients, jacobians, volumes, changes, before)
+    pressure = sum(sum(stress[i, i] for stress in stresses) for i in range(3)) / (3 * count)
+
+    def piola(
+        _: Scalar, gradient: Tensor, jacobian: Scalar, volume: Scalar, stress: Tensor
+    ) -> tuple:
         if element.bbar:
-            stress = volumes[q] / jacobians[q] * dev(stress) + pressures[q] * IDENTITY
-        piola.append(stress @ cofactor(gradients[q]))
-        kirchhoff += jacobians[q] * stress
-    smallest = reduce(minimum, jacobians)
+            share = volume / jacobian
+            stress = share * stress + (pressure - share / 3 * trace(stress)) * IDENTITY
+        return (stress @ cofactor(gradient),)
+
+    def mean(values: list, weights: list[Scalar]) -> Scalar:
+        if element.bbar:  # the weights are equal
+            return reduce(add, values) * (weights[0] / count)
+        return reduce(add, map(mul, values, weights)) / count
+
+    middles = [(old + new) / 2 for old, new in zip(before, volumes, strict=True)]
     return Voxel(
-        to_modes(piola),
-        kirchhoff / count,
-        work / count,
-        loss / count,
+        to_modes(*each(piola, gradients, jacobians, volumes, stresses)),
+        mean(stresses, volumes),
+        mean(work, middles),
+        mean(loss, middles),
         sum(jacobians) / count,
-        smallest,
+        reduce(minimum, jacobians),
     )
 
 

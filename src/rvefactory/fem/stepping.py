@@ -53,7 +53,9 @@ class Stepper:
         equilibrium = self._equilibrium
         equilibrium.iterations = 0
         try:
-            guess = self._predict(strain, stress, free)
+            guess, turns = self._predict(strain, stress, free)
+            if turns:  # the pairs describe plastic flow that has now stopped
+                equilibrium.method.forget()
             self._tried = equilibrium.solve(self.state, guess, stress, dt)
         except NotConverged:
             equilibrium.method.forget()
@@ -100,10 +102,13 @@ class Stepper:
     def _arrays(self) -> list[np.ndarray]:
         return [self._last_step, *self.assembly.history()]
 
-    def _predict(self, strain: np.ndarray, stress: np.ndarray, free: np.ndarray) -> np.ndarray:
+    def _predict(
+        self, strain: np.ndarray, stress: np.ndarray, free: np.ndarray
+    ) -> tuple[np.ndarray, bool]:
         """Repeat the last increment as far as the load keeps its direction; the rest is elastic.
 
-        Sets the fluctuation's step, and returns the strain with its free components guessed.
+        Sets the fluctuation's step. Returns the strain with its free components guessed, and
+        whether the load turns back.
         """
         change = strain - self.state.strain
         load, last = change.copy(), self._last_strain.copy()
@@ -119,4 +124,4 @@ class Stepper:
             self.assembly.step += (ENGINEERING * rest)[
                 self.elasticity.cell.components
             ] @ self.fluctuations
-        return np.where(np.isnan(stress), strain, self.state.strain + change)
+        return np.where(np.isnan(stress), strain, self.state.strain + change), along < 0

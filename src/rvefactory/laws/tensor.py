@@ -100,5 +100,6 @@ def det(a: Tensor) -> Scalar:
 
 
 def rotate(a: Tensor, rotation: Tensor) -> Tensor:
-    """R a R^T, for a symmetric tensor."""
-    return Tensor.from_components((rotation @ a @ rotation.T).components)
+    """R a R^T, for a symmetric tensor. The last diagonal entry follows from the trace."""
+    xx, yy, _, *shear = (rotation @ a @ rotation.T).components
+    return Tensor.from_components([xx, yy, a[2, 2] + (a[0, 0] - xx) + (a[1, 1] - yy), *shear])
