@@ -104,7 +104,7 @@ def features(scale):
             tempfile.mkdtemp(dir="."),
         )
         found[f"train on {study}"] = (
-            ["train", data, f"{study}.yaml", scratch],
+            ["train", data, f"{study}.yaml", f"{scratch}/model"],
             lambda m=loaded, s=splits, to=scratch: surrogates.train(m.settings, s["train"], to),
         )
         found[f"evaluate on {study}"] = (
@@ -151,10 +151,10 @@ def measure(folder, scale):
         times |= {(name, "workflow"): value for name, value in stage_seconds().items()}
         write_inputs(scale)
         for name, (words, call) in features(scale).items():
-            print(f"{scale} times the size: {name}", file=sys.stderr)
             if call:
                 times[name, "Python"] = [seconds(call) for _ in range(2)][-1]
             times[name, "command"] = seconds(project.run, "rvefactory", *map(str, words))
+            print(f"{scale}x, {name}: {times[name, 'command']:.1f} s", file=sys.stderr)
     return pd.Series(times)
 
 

@@ -16,7 +16,7 @@ from paths.materials import YOUNG, data_set, j2, model_settings, neo_hookean
 from rvefactory import surrogates
 from rvefactory.errors import InputError, UserError
 from rvefactory.loading import LoadPath
-from rvefactory.surrogates.paths import predict_path
+from rvefactory.surrogates.paths.prediction import predict_paths
 
 pytestmark = pytest.mark.xdist_group("path models")
 STRESSES = [f"sig_{name}" for name in ("xx", "yy", "zz", "xy", "xz", "yz")]
@@ -56,6 +56,25 @@ def test_uniaxial_stress_follows_the_bilinear_curve_and_unloads(ensemble, tmp_pa
     np.testing.assert_allclose(table["eps_xx"], exact, atol=4e-4)
 
 
+def test_files_predicted_together_give_what_each_gives_alone(ensemble, tmp_path):
+    texts = [
+        "eps_xx,sig_yy\n0.01,0\n0.03,0\n0.035,0\n0,0\n",
+        "eps_yy\n0.02\n",
+        "sig_xx,sig_yy,sig_zz\n" + "".join(f"{stress},5,0\n" for stress in (20, 40, 60, 65, 0)),
+        "eps_zz,sig_xy\n0.02,0\n0.01,0\n",
+    ]
+    alone = pd.concat([predict(ensemble, tmp_path, text) for text in texts], ignore_index=True)
+    files = [tmp_path / f"{index}.csv" for index in range(len(texts))]
+    for file, text in zip(files, texts, strict=True):
+        file.write_text(text)
+    together = surrogates.predict(surrogates.load(ensemble), files)
+    assert together.pop("path").tolist() == np.repeat(list(map(str, files)), [4, 1, 5, 2]).tolist()
+    pd.testing.assert_frame_equal(together, alone, rtol=1e-7, atol=1e-6)
+    files[0].write_text("sig_xx,sig_yy,sig_zz\n10,0,0\n1e9,0,0\n")
+    with pytest.raises(UserError, match=r"0\.csv, row 2: the model finds no strain"):
+        surrogates.predict(surrogates.load(ensemble), files[::-1])
+
+
 def test_a_load_past_all_reach_is_a_clear_failure(ensemble, tmp_path):
     with pytest.raises(UserError, match="row 2: the model finds no strain"):
         predict(ensemble, tmp_path, "sig_xx,sig_yy,sig_zz\n10,0,0\n1e9,0,0\n")
@@ -78,9 +97,8 @@ def test_a_rotation_turns_the_stress(case, tmp_path):
 
 def test_rates_outside_the_training_range_are_flagged(case):
     strain = np.outer([0, 1, 2, 3], [0.002, 0, 0, 0, 0, 0])
-    table = predict_path(
-        case("viscoelastic")[0], LoadPath(np.array([0, 0.1, 0.10001, 1e3]), strain)
-    )
+    path = LoadPath(np.array([0, 0.1, 0.10001, 1e3]), strain)
+    table = predict_paths(case("viscoelastic")[0], [path], ["a path"])
     assert table["outside_range"].tolist() == [0, 0, 1, 1]
 
 

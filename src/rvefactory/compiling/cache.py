@@ -2,16 +2,19 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from llvmlite import binding
 
+POLL_SECONDS = 0.5
+"""Waiting jobs look this seldom, since a thousand of them may share one file server."""
 _config: Any = numba.config  # its attributes are made at import
 
 
@@ -44,11 +47,12 @@ def compiled(signature: str) -> Callable[[Callable], Callable]:
         build = numba.njit(signature, cache=True, error_model="numpy", fastmath=flags)
         before, _config.CACHE_DIR = _config.CACHE_DIR, str(_folder())
         try:
-            with FileLock(done.with_suffix(".lock")) if not done.exists() else nullcontext():
-                if not done.exists():
+            while not done.exists():
+                with suppress(Timeout), FileLock(done.with_suffix(".lock"), blocking=False):
                     result = build(function)
                     done.touch()
                     return result
+                time.sleep(POLL_SECONDS)
             return build(function)
         finally:
             _config.CACHE_DIR = before

@@ -2,6 +2,6 @@
 
 from rvefactory.surrogates.paths.evaluation import evaluate
 from rvefactory.surrogates.paths.models import build, train
-from rvefactory.surrogates.paths.prediction import predict, predict_path
+from rvefactory.surrogates.paths.prediction import predict
 
-__all__ = ["build", "evaluate", "predict", "predict_path", "train"]
+__all__ = ["build", "evaluate", "predict", "train"]

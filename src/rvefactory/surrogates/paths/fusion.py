@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -48,10 +48,10 @@ def _compile(
 class _Symbols(np.ndarray):
     """An array of symbols that answers to a tensor's methods."""
 
-    def sqrt(self) -> Self:
+    def sqrt(self) -> Any:
         return np.frompyfunc(sqrt, 1, 1)(self)
 
-    def clamp(self, min: float | None = None, max: float | None = None) -> Self:
+    def clamp(self, min: float | None = None, max: float | None = None) -> Any:
         above = self if min is None else np.frompyfunc(maximum, 2, 1)(min, self)
         return above if max is None else np.frompyfunc(minimum, 2, 1)(max, above)
 

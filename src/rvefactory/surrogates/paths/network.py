@@ -115,17 +115,10 @@ class PathNetwork(nn.Module):
             return self.advance(walks.strain, walks.increment, walks.time_step, ())[0]
         return torch.cat(list(march(self._in_parts, walks, self.rest(walks.going[0]))))
 
-    @torch.inference_mode()
     def predict(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
-        """The stress history of each path. Paths of like length are taken together."""
-        order = sorted(range(len(paths)), key=lambda index: -len(paths[index].time))
-        stresses: dict[int, np.ndarray] = {}
-        for block in batched(order, BLOCK):
-            walks = Walks.from_paths([paths[index] for index in block]).to(self._like())
-            stresses.update(zip(block, walks.unpack(self.roll_out(walks)), strict=True))
-        return [stresses[index] for index in range(len(paths))]
+        """The stress history of each path."""
+        return self._in_blocks(self.roll_out, paths)
 
-    @torch.inference_mode()
     def dissipation(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
         """The cumulative dissipation along each path, for unit reference volume."""
 
@@ -135,9 +128,10 @@ class PathNetwork(nn.Module):
             _, new = self.advance(strain, increment, time_step, old)
             return self.dissipated(strain, increment, old, new), new
 
-        walks = Walks.from_paths(paths).to(self._like())
-        losses = torch.cat(list(march(lose, walks, self.rest(len(paths)))))
-        return [loss.cumsum() for loss in walks.unpack(losses)]
+        def losses(walks: Walks) -> Tensor:
+            return torch.cat(list(march(lose, walks, self.rest(walks.going[0]))))
+
+        return [loss.cumsum() for loss in self._in_blocks(losses, paths)]
 
     def rest(self, points: int) -> Memory:
         like = self._like()
@@ -146,6 +140,18 @@ class PathNetwork(nn.Module):
     def single_precision(self) -> "PathNetwork":
         """A faster copy, for batches whose stress may carry the rounding of float32."""
         return copy.deepcopy(self).float()
+
+    @torch.inference_mode()
+    def _in_blocks(
+        self, function: Callable[[Walks], Tensor], paths: Sequence[StrainHistory]
+    ) -> list[np.ndarray]:
+        """Each path's rows of the result. Paths of like length are taken together."""
+        order = sorted(range(len(paths)), key=lambda index: -len(paths[index].time))
+        results: dict[int, np.ndarray] = {}
+        for block in batched(order, BLOCK):
+            walks = Walks.from_paths([paths[index] for index in block]).to(self._like())
+            results.update(zip(block, walks.unpack(function(walks)), strict=True))
+        return [results[index] for index in range(len(paths))]
 
     def _like(self) -> Tensor:
         return next(self.parameters())

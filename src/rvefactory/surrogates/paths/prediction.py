@@ -2,48 +2,59 @@
 
 import math
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from rvefactory.components import NAMES
-from rvefactory.errors import InputError, UserError
+from rvefactory.errors import InputError
 from rvefactory.loading import LoadPath, path_table, read_path, refine
 from rvefactory.loading.path import turned
+from rvefactory.surrogates.paths.control import meet_stresses
 from rvefactory.surrogates.paths.facts import Facts, extent
-from rvefactory.surrogates.paths.network import Ensemble, PathNetwork, shown_if_long
+from rvefactory.surrogates.paths.network import BLOCK, Ensemble, PathNetwork
 from rvefactory.surrogates.paths.walks import increments
 from rvefactory.surrogates.storage import Surrogate
-
-NEWTON_ITERATIONS = 60
 
 
 def predict(model: Surrogate, inputs: Sequence[Path]) -> pd.DataFrame:
     """The table of each path file; a `path` column tells several apart."""
-    tables = [predict_path(model, read_path(file), str(file)) for file in inputs]
-    if len(tables) == 1:
-        return tables[0]
-    table = pd.concat(tables, keys=list(map(str, inputs)), names=["path", None])
-    return table.reset_index("path").reset_index(drop=True)
+    paths, names = [read_path(file) for file in inputs], list(map(str, inputs))
+    table = predict_paths(model, paths, names)
+    if len(paths) > 1:
+        table.insert(0, "path", np.repeat(names, [len(path.time) for path in paths]))
+    return table
 
 
-def predict_path(model: Surrogate, path: LoadPath, name: str = "The path") -> pd.DataFrame:
-    """The table that `simulate` gives, with an ensemble's `spread_*` and `outside_range`."""
+def predict_paths(model: Surrogate, paths: list[LoadPath], names: list[str]) -> pd.DataFrame:
+    """What `simulate` gives, end to end, with an ensemble's `spread_*` and `outside_range`."""
     network, facts = model.network, model.facts
     assert isinstance(network, Ensemble)
-    _refuse_unlearned(path, facts, name)
-    strained = path if path.stress is None else _meet_stresses(network, facts, path, name)
-    stresses = np.array([member.predict([strained])[0] for member in network.members])
-    if path.gradient is not None:
-        stresses = turned(stresses, path.gradient)
-    dissipation = _dissipation(network, facts, strained)
-    table = path_table(path.time, strained.strain, stresses.mean(axis=0), dissipation)
+    for path, name in zip(paths, names, strict=True):
+        _refuse_unlearned(path, facts, name)
+    strained = dict(enumerate(paths))
+    controlled = (index for index, path in enumerate(paths) if path.stress is not None)
+    for block in batched(controlled, BLOCK):
+        met = meet_stresses(network, facts, [paths[i] for i in block], [names[i] for i in block])
+        strained.update(zip(block, met, strict=True))
+    paths = list(strained.values())
+    by_path = zip(paths, *(member.predict(paths) for member in network.members), strict=True)
+    stresses = np.hstack(
+        [own if p.gradient is None else turned(np.array(own), p.gradient) for p, *own in by_path]
+    )
+    table = path_table(
+        np.concatenate([path.time for path in paths]),
+        np.concatenate([path.strain for path in paths]),
+        stresses.mean(axis=0),
+        _dissipation(network, facts, paths),
+    )
     if len(stresses) > 1:
         table[[f"spread_{component}" for component in NAMES]] = stresses.std(axis=0, ddof=1)
     remembers = not model.settings.type.endswith("hyperelastic")
-    return table.assign(outside_range=outside_range(facts, strained, remembers).astype(int))
+    outside = np.concatenate([outside_range(facts, path, remembers) for path in paths])
+    return table.assign(outside_range=outside.astype(int))
 
 
 def outside_range(facts: Facts, path: LoadPath, remembers: bool) -> np.ndarray:
@@ -77,44 +88,14 @@ def _refuse_unlearned(path: LoadPath, facts: Facts, name: str) -> None:
         )
 
 
-def _meet_stresses(network: PathNetwork, facts: Facts, path: LoadPath, name: str) -> LoadPath:
-    """Find the strains of the stress-controlled components, by a damped Newton method."""
-    assert path.stress is not None
-    strain, state = path.strain.copy(), torch.zeros(1, network.state_size, dtype=torch.float64)
-    reach = facts["range"]["strain_norm_max"]
-    tolerance = 1e-9 * math.sqrt(facts["energy_mean"] * facts["young_mean"])
-    learned = np.isin(range(6), facts["components"])
-    for row, time_step in enumerate(shown_if_long(increments(path.time), len(strain), 300)):
-        free = ~np.isnan(path.stress[row]) & learned
-        start = state[0, :6].numpy()
-        increment = np.where(free, 0.0, path.strain[row] - start)
-        correction, smallest = np.zeros(free.sum()), np.inf
-        for _ in range(NEWTON_ITERATIONS):
-            stress, tangent, new = network.update(increment[None], time_step, state)
-            residual = (path.stress[row] - stress[0].numpy())[free]
-            size = float(np.linalg.norm(residual))
-            if size <= tolerance:
-                break
-            if size < smallest:
-                smallest = size
-                correction = np.linalg.lstsq(tangent[0].numpy()[np.ix_(free, free)], residual)[0]
-                correction *= reach / max(reach, np.linalg.norm(correction))
-                increment[free] += correction
-            else:
-                correction /= 2
-                increment[free] -= correction
-        else:
-            raise UserError(
-                f"{name}, row {row + 1}: the model finds no strain that gives the prescribed "
-                "stress. The load may be more than the material can carry."
-            )
-        strain[row], state = start + increment, new
-    return LoadPath(path.time, strain)
-
-
-def _dissipation(network: PathNetwork, facts: Facts, path: LoadPath) -> np.ndarray:
+def _dissipation(network: PathNetwork, facts: Facts, paths: list[LoadPath]) -> np.ndarray:
     """Unlike the stress it is summed by quadrature, so large increments are cut up first."""
-    share = np.abs(increments(path.strain)).max() / facts["range"]["strain_norm_max"]
-    parts = max(1, min(math.ceil(50 * share), 2000 // len(path.time)))
-    (dissipation,) = network.dissipation([refine(LoadPath(path.time, path.strain), parts)])
-    return dissipation[parts - 1 :: parts]
+
+    def parts(path: LoadPath) -> int:
+        share = np.abs(increments(path.strain)).max() / facts["range"]["strain_norm_max"]
+        return max(1, min(math.ceil(50 * share), 2000 // len(path.time)))
+
+    counts = list(map(parts, paths))
+    finer = [refine(LoadPath(p.time, p.strain), n) for p, n in zip(paths, counts, strict=True)]
+    losses = zip(network.dissipation(finer), counts, strict=True)
+    return np.concatenate([loss[count - 1 :: count] for loss, count in losses])
