@@ -13,11 +13,12 @@ from scipy.integrate import solve_ivp
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from rvefactory.errors import InputError
-from rvefactory.loading import LoadPath, read_measured
+from rvefactory.loading import LoadPath, read_measured, refine
 from rvefactory.stages.existing import fit_stiffness
 from rvefactory.store.datasets import PathSet
+from rvefactory.surrogates.paths import models
 from rvefactory.surrogates.paths.metrics import summarise
-from rvefactory.surrogates.paths.plastic import FUSE_PAST, slide
+from rvefactory.surrogates.paths.plastic import slide
 from rvefactory.surrogates.paths.walks import Walks, select_rows, thin
 
 pytestmark = pytest.mark.xdist_group("path models")
@@ -41,6 +42,19 @@ def test_the_recurrent_cell_learns_more_than_elasticity(case):
     model, test = case("recurrent")
     linear = summarise(*zip(*((w.strain @ STIFFNESS, w.stress) for w in test.walks), strict=True))
     assert errors(model, test)["deviatoric_error"] < linear["deviatoric_error"] / 2
+
+
+def test_the_recurrent_cell_is_of_second_order_in_the_increment(case):
+    model, test = case("recurrent")
+    path = LoadPath(test.walks[0].time, test.walks[0].strain)
+    coarse, fine, finest = (model.network.predict([refine(path, n)])[0][-1] for n in (4, 8, 64))
+    assert np.linalg.norm(coarse - finest) / np.linalg.norm(fine - finest) == pytest.approx(4, 0.15)
+
+
+@pytest.mark.parametrize(("allowed", "iterations"), [(1.0, None), (0.0, 6)])
+def test_a_fit_that_leans_on_few_newton_steps_is_repeated(allowed, iterations, monkeypatch):
+    monkeypatch.setattr(models, "NEWTON_ERROR", allowed)
+    assert trained(data_set(j2, 4), type="plastic", epochs=1).settings.iterations == iterations
 
 
 def test_maxwell_points_relax_as_the_prony_series_does(case):
@@ -127,16 +141,18 @@ def test_the_jacobian_is_the_derivative_of_the_roll_out(kind):
     assert (slope - difference)[:, :3].norm() < 0.01 * difference.norm()
 
 
+@pytest.mark.parametrize("copies", [1, 31])
 @pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-12), ("float", 1e-5)])
-def test_a_large_batch_gives_the_stresses_of_single_walks(precision, tolerance, case):
-    """Only the batch takes the compiled loop. Its size is no multiple of the loop's lanes."""
+def test_the_compiled_law_gives_the_stresses_of_torch(copies, precision, tolerance, case):
+    """As the walks end, the batch takes sizes below and between multiples of the lanes."""
     model, test = case("plastic")
     network = getattr(deepcopy(model.network), precision)()
-    walks = test.walks * 301
-    assert len(walks) * np.prod(network.memory_shapes[0]) > 2 * FUSE_PAST
-    alone = np.concatenate([network.predict([walk])[0] for walk in test.walks] * 301)
-    together = np.concatenate(network.predict(walks))
-    np.testing.assert_allclose(together, alone, rtol=0, atol=tolerance * np.abs(alone).max())
+    walks = Walks.from_paths(test.walks * copies).to(next(network.parameters()))
+    with torch.no_grad():
+        expected = network.roll_out(walks)
+    with torch.inference_mode():
+        compiled = network.roll_out(walks)
+    assert 0 < (compiled - expected).abs().max() < tolerance * expected.abs().max()
 
 
 def slid(normal, change, stiffness, hardening):

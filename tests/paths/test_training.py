@@ -171,7 +171,7 @@ def test_models_of_format_version_1_still_open(kind, law, tolerance):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("model.json", '{"format_version": 2}', "format version 2"),
+        ("model.json", '{"format_version": 3}', "format version 3"),
         ("model.json", '{"format_version": 1, "sett', "damaged"),
         ("weights.safetensors", "cut short", "damaged"),
         ("weights.safetensors", None, "has no weights.safetensors"),

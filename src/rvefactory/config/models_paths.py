@@ -67,7 +67,7 @@ class Plastic(LeastSquaresModel):
     type: Literal["plastic"]
     points: Annotated[int, Field(ge=1, le=256)] = 20
     iterations: Annotated[int, Field(ge=2, le=8)] | None = None
-    """Newton steps in each point's update. Default: 3 with five or six components, otherwise 2."""
+    """Newton steps in each point's update. Default: 2 or 3, or 6 where those fall short."""
 
 
 class Recurrent(WalkModel):
@@ -78,7 +78,9 @@ class Recurrent(WalkModel):
     """How many internal variables it has."""
     width: Annotated[int, Field(ge=1, le=1024)] = 32
     depth: Annotated[int, Field(ge=1, le=8)] = 2
-    epochs: Annotated[int, Field(ge=1)] = 600
+    evaluations: Literal[1, 2, 4, 8, 16] = 4
+    """Of the network in an increment, two to a substep. 1 is fastest, but of first order."""
+    epochs: Annotated[int, Field(ge=1)] = 300
     batch_size: Annotated[int, Field(ge=1)] = 64
     """In walks."""
     learning_rate: Annotated[float, Field(gt=0)] = 2e-2

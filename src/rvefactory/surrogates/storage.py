@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from rvefactory.config.models import ModelSettings
 from rvefactory.errors import InputError
+from rvefactory.store.files import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS = "weights.safetensors"
 DESCRIPTION = "model.json"
 
@@ -67,6 +68,8 @@ def read(folder: Path, build: Callable[[ModelSettings, dict[str, Any]], nn.Modul
                 f"{folder} has model format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Update rvefactory."
             )
+        if version == 1 and description["settings"]["type"] == "recurrent":
+            description["settings"]["evaluations"] = 1  # the only scheme that it could have
         settings: ModelSettings = TypeAdapter(ModelSettings).validate_python(
             description["settings"]
         )
@@ -81,7 +84,5 @@ def read(folder: Path, build: Callable[[ModelSettings, dict[str, Any]], nn.Modul
 
 
 def _write(file: Path, content: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{file.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(file)
+    with atomic(file) as scratch:
+        scratch.write_bytes(content)

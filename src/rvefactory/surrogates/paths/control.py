@@ -8,7 +8,7 @@ import torch
 from rvefactory.errors import UserError
 from rvefactory.loading import LoadPath
 from rvefactory.surrogates.paths.facts import Facts
-from rvefactory.surrogates.paths.network import PathNetwork, shown_if_long
+from rvefactory.surrogates.paths.network import PathNetwork, shown_if_long, without_gradients
 from rvefactory.surrogates.paths.walks import Walks
 
 NEWTON_ITERATIONS = 60
@@ -16,7 +16,6 @@ NUDGE = 1e-8
 """The finite-difference step, as a share of the training range."""
 
 
-@torch.inference_mode()
 def meet_stresses(
     network: PathNetwork, facts: Facts, paths: list[LoadPath], names: list[str]
 ) -> list[LoadPath]:
@@ -33,9 +32,10 @@ def meet_stresses(
         free = ~np.isnan(target[rows])
         increment = np.where(free, 0.0, strain[rows] - start)
         increment += free * _continued(increment, last[:count] * ~free) * last[:count]
-        state, failed = _newton(
-            network, facts, increment, walks.time_step[rows, 0], state[:count], target[rows]
-        )
+        with without_gradients(3 * len(ends), 9 * len(strain)):  # trials, and their nudged copies
+            state, failed = _newton(
+                network, facts, increment, walks.time_step[rows, 0], state[:count], target[rows]
+            )
         if failed.size:
             place = np.searchsorted(walks.lengths.cumsum(), walks.order[rows][failed[0]], "right")
             raise UserError(

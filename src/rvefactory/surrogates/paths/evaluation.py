@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from rvefactory.errors import InputError
 from rvefactory.results import Response
@@ -72,7 +73,7 @@ def _dissipation_error(network: Ensemble, walks: Sequence[Response]) -> float | 
     true = np.concatenate([walk.dissipation for walk in walks])
     if not true.any():
         return None
-    error = np.concatenate(network.dissipation(walks)) - true
+    error = np.concatenate([rows[:, 6].cumsum() for rows in network.with_dissipation(walks)]) - true
     return float(np.linalg.norm(error) / np.linalg.norm(true))
 
 
@@ -80,8 +81,10 @@ def _speed(network: Ensemble, walks: Sequence[Response], split: PathSet) -> dict
     """Core-seconds for a path, in a batch of repeated test walks in single precision."""
     repeats = max(1, min(BLOCK // len(walks), TIMED_ROWS // sum(len(w.time) for w in walks)))
     batch, single = [*walks] * repeats, network.single_precision()
-    start = time.process_time()
-    single.predict(batch)
+    with torch.inference_mode():
+        single.predict(walks[:1])  # loads what is compiled
+        start = time.process_time()
+        single.predict(batch)
     seconds = (time.process_time() - start) / len(batch)
     solver_seconds = _solver_seconds(split)
     return {

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import torch
 from llvmlite import ir
 from torch import Tensor
 
@@ -21,13 +22,19 @@ def fused(law: Callable, varying: Sequence[Tensor], weights: Tensor, *options: i
     The tensors are (rows, n, points), and the weights (rows, 1, points). The law may use
     arithmetic, `sqrt`, `clamp` and `sum(0)`.
     """
+    shape = varying[0].shape[1:]
     arrays = [tensor.flatten(1).contiguous().numpy() for tensor in varying]
-    shared = weights[:, 0].detach().numpy()
-    arrays.append(shared.take(np.arange(shared.shape[1] + LANES), axis=1, mode="wrap"))
-    kernel, rows = _compile(law, tuple(map(len, arrays)), shared.itemsize, options)
-    result = weights.new_empty(rows, *varying[0].shape[1:])
-    kernel((*arrays, result.flatten(1).numpy()))
-    return result
+    if shape.numel() < LANES:
+        arrays = [_repeated(array, LANES) for array in arrays]
+    arrays.append(_repeated(weights.flatten(1).detach().numpy(), shape[1] + LANES))
+    kernel, rows = _compile(law, tuple(map(len, arrays)), weights.itemsize, options)
+    result = np.empty((rows, arrays[0].shape[1]), arrays[0].dtype)
+    kernel((*arrays, result))
+    return torch.from_numpy(result[:, : shape.numel()].reshape(rows, *shape))
+
+
+def _repeated(array: np.ndarray, columns: int) -> np.ndarray:
+    return array.take(np.arange(columns), axis=1, mode="wrap")
 
 
 @cache

@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 
-from rvefactory.config.models_paths import PaperNetwork, PathModelSettings, Recurrent
+from rvefactory.config.models_paths import PaperNetwork, PathModelSettings, Plastic, Recurrent
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths import paper
 from rvefactory.surrogates.paths.facts import Facts, describe
 from rvefactory.surrogates.paths.hyperelastic import Energy
 from rvefactory.surrogates.paths.least_squares import fit_least_squares
+from rvefactory.surrogates.paths.metrics import change
 from rvefactory.surrogates.paths.network import Ensemble, PathNetwork
 from rvefactory.surrogates.paths.paper_training import fit_paper
 from rvefactory.surrogates.paths.plastic import PlasticPoints
@@ -20,6 +21,7 @@ from rvefactory.surrogates.paths.viscoelastic import MaxwellPoints
 from rvefactory.surrogates.storage import Surrogate
 from rvefactory.surrogates.training import Run
 
+THOROUGH, NEWTON_ERROR = 6, 5e-4
 NETWORKS: dict[str, Callable[[Any, Facts], PathNetwork]] = {
     "hyperelastic": Energy,
     "viscoelastic": MaxwellPoints,
@@ -38,6 +40,26 @@ def build(settings: PathModelSettings, facts: Facts) -> Ensemble:
 
 
 def train(settings: PathModelSettings, data: PathSet, run: Run) -> Surrogate:
+    model = _train(settings, data, run, "member")
+    if isinstance(settings, Plastic) and settings.iterations is None:
+        # A fit can come to lean on the error of too few Newton steps, which varies with step size.
+        thorough = settings.model_copy(update={"iterations": THOROUGH})
+        if _change_under(thorough, model, data) > NEWTON_ERROR:
+            run.progress(f"training again, with {THOROUGH} Newton steps in each point's update")
+            run.reseed("initial weights")
+            return _train(thorough, data, run, "again")
+    return model
+
+
+def _change_under(settings: Plastic, model: Surrogate, data: PathSet) -> float:
+    """In the stress along the training walks, when the same weights take other settings."""
+    own, other, walks = model.network, build(settings, model.facts), data.loaded[:100]
+    assert isinstance(own, Ensemble)
+    other.load_state_dict(own.cpu().state_dict())
+    return change(other.predict(walks), own.predict(walks))["stress"]
+
+
+def _train(settings: PathModelSettings, data: PathSet, run: Run, name: str) -> Surrogate:
     facts, walks = describe(data), data.loaded
     network = build(settings, facts)
     members: list[Any] = network.members
@@ -50,5 +72,5 @@ def train(settings: PathModelSettings, data: PathSet, run: Run) -> Surrogate:
         run.reseed("validation walks", number)
         shuffled = [walks[index] for index in torch.randperm(len(walks))]
         training, validation = shuffled[held_back:], shuffled[:held_back]
-        histories.append(fit(member, training, validation, settings, run, f"member{number}"))
+        histories.append(fit(member, training, validation, settings, run, f"{name}{number}"))
     return Surrogate(settings, network, facts, {"histories": list(map(asdict, histories))})

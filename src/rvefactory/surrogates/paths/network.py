@@ -7,6 +7,7 @@ of the cell and in the order xx, yy, zz, xy, xz, yz.
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import batched
 
 import numpy as np
@@ -31,6 +32,11 @@ def shown_if_long[T](increments: Iterable[T], total: int, long: int) -> Iterable
     if total <= long:
         return increments
     return track(increments, "Increments", total, console=Console(stderr=True), transient=True)
+
+
+def without_gradients(increments: int, rows: int) -> AbstractContextManager:
+    """In inference mode a model may compile its law, which only long work repays."""
+    return torch.inference_mode() if increments > 1000 or rows > 20_000 else torch.no_grad()
 
 
 def march(advance: Advance, walks: Walks, memory: Memory) -> Iterator[Tensor]:
@@ -109,29 +115,27 @@ class PathNetwork(nn.Module):
         stress, tangent, new = (torch.cat(column) for column in zip(*results, strict=True))
         return stress, tangent, new
 
-    def roll_out(self, walks: Walks) -> Tensor:
-        """(rows, 6) free-running stress, from rest."""
+    def roll_out(self, walks: Walks, advance: Advance | None = None) -> Tensor:
+        """(rows, 6) free-running stress from rest, or whatever `advance` gives in its place."""
+        advance = advance or self._in_parts
         if not self.memory_shapes:
-            return self.advance(walks.strain, walks.increment, walks.time_step, ())[0]
-        return torch.cat(list(march(self._in_parts, walks, self.rest(walks.going[0]))))
+            return advance(walks.strain, walks.increment, walks.time_step, ())[0]
+        return torch.cat(list(march(advance, walks, self.rest(walks.going[0]))))
 
     def predict(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
         """The stress history of each path."""
-        return self._in_blocks(self.roll_out, paths)
+        return self._in_blocks(paths, self._in_parts)
 
-    def dissipation(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
-        """The cumulative dissipation along each path, for unit reference volume."""
+    def with_dissipation(self, paths: Sequence[StrainHistory]) -> list[np.ndarray]:
+        """For each path (n, 7): the stress, then each increment's dissipation."""
 
-        def lose(
+        def advance(
             strain: Tensor, increment: Tensor, time_step: Tensor, old: Memory
         ) -> tuple[Tensor, Memory]:
-            _, new = self.advance(strain, increment, time_step, old)
-            return self.dissipated(strain, increment, old, new), new
+            stress, new = self._in_parts(strain, increment, time_step, old)
+            return torch.column_stack([stress, self.dissipated(strain, increment, old, new)]), new
 
-        def losses(walks: Walks) -> Tensor:
-            return torch.cat(list(march(lose, walks, self.rest(walks.going[0]))))
-
-        return [loss.cumsum() for loss in self._in_blocks(losses, paths)]
+        return self._in_blocks(paths, advance)
 
     def rest(self, points: int) -> Memory:
         like = self._like()
@@ -141,16 +145,15 @@ class PathNetwork(nn.Module):
         """A faster copy, for batches whose stress may carry the rounding of float32."""
         return copy.deepcopy(self).float()
 
-    @torch.inference_mode()
-    def _in_blocks(
-        self, function: Callable[[Walks], Tensor], paths: Sequence[StrainHistory]
-    ) -> list[np.ndarray]:
-        """Each path's rows of the result. Paths of like length are taken together."""
-        order = sorted(range(len(paths)), key=lambda index: -len(paths[index].time))
+    def _in_blocks(self, paths: Sequence[StrainHistory], advance: Advance) -> list[np.ndarray]:
+        """Paths of like length are rolled out together."""
+        lengths = [len(path.time) for path in paths]
+        order = sorted(range(len(paths)), key=lambda index: -lengths[index])
         results: dict[int, np.ndarray] = {}
-        for block in batched(order, BLOCK):
-            walks = Walks.from_paths([paths[index] for index in block]).to(self._like())
-            results.update(zip(block, walks.unpack(function(walks)), strict=True))
+        with without_gradients(max(lengths, default=0), sum(lengths)):
+            for block in batched(order, BLOCK):
+                walks = Walks.from_paths([paths[index] for index in block]).to(self._like())
+                results.update(zip(block, walks.unpack(self.roll_out(walks, advance)), strict=True))
         return [results[index] for index in range(len(paths))]
 
     def _like(self) -> Tensor:

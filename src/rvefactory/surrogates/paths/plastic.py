@@ -13,8 +13,6 @@ from rvefactory.surrogates.paths.points import PointNetwork
 
 LONG = 0.3
 """The length of an increment of x past which it is taken in two parts."""
-FUSE_PAST = 5000
-"""Numbers in a batch. Smaller ones gain less from a compiled loop than it takes to load numba."""
 
 
 class PlasticPoints(PointNetwork):
@@ -66,7 +64,7 @@ class PlasticPoints(PointNetwork):
         logs = law[:-1]
         weights = torch.cat([logs, 2 * (logs.sum(0) / len(logs) - logs), law[-1:]]).exp()[:, None]
         arguments = (stress, hardened[None], change)
-        if not (torch.is_inference_mode_enabled() and change.is_cpu and change.numel() > FUSE_PAST):
+        if not (torch.is_inference_mode_enabled() and change.is_cpu):
             stress, hardened = respond(*arguments, weights, self.iterations)
             return stress, hardened[0]
         from rvefactory.surrogates.paths.fusion import fused

@@ -40,15 +40,13 @@ def predict_paths(model: Surrogate, paths: list[LoadPath], names: list[str]) -> 
         met = meet_stresses(network, facts, [paths[i] for i in block], [names[i] for i in block])
         strained.update(zip(block, met, strict=True))
     paths = list(strained.values())
-    by_path = zip(paths, *(member.predict(paths) for member in network.members), strict=True)
-    stresses = np.hstack(
-        [own if p.gradient is None else turned(np.array(own), p.gradient) for p, *own in by_path]
-    )
+    members = [_respond(member, facts, paths) for member in network.members]
+    stresses, dissipation = (np.array(column) for column in zip(*members, strict=True))
     table = path_table(
         np.concatenate([path.time for path in paths]),
         np.concatenate([path.strain for path in paths]),
         stresses.mean(axis=0),
-        _dissipation(network, facts, paths),
+        dissipation.mean(axis=0),
     )
     if len(stresses) > 1:
         table[[f"spread_{component}" for component in NAMES]] = stresses.std(axis=0, ddof=1)
@@ -88,14 +86,24 @@ def _refuse_unlearned(path: LoadPath, facts: Facts, name: str) -> None:
         )
 
 
-def _dissipation(network: PathNetwork, facts: Facts, paths: list[LoadPath]) -> np.ndarray:
-    """Unlike the stress it is summed by quadrature, so large increments are cut up first."""
+def _respond(
+    network: PathNetwork, facts: Facts, paths: list[LoadPath]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The stress and the cumulative dissipation of all rows.
 
-    def parts(path: LoadPath) -> int:
+    The second is summed by quadrature, so a path of large increments has a finer copy in the batch.
+    """
+    batch, copies = list(paths), []
+    for index, path in enumerate(paths):
         share = np.abs(increments(path.strain)).max() / facts["range"]["strain_norm_max"]
-        return max(1, min(math.ceil(50 * share), 2000 // len(path.time)))
-
-    counts = list(map(parts, paths))
-    finer = [refine(LoadPath(p.time, p.strain), n) for p, n in zip(paths, counts, strict=True)]
-    losses = zip(network.dissipation(finer), counts, strict=True)
-    return np.concatenate([loss[count - 1 :: count] for loss, count in losses])
+        parts = max(1, min(math.ceil(50 * share), 2000 // len(path.time)))
+        copies.append((len(batch) if parts > 1 else index, parts))
+        if parts > 1:
+            batch.append(refine(LoadPath(path.time, path.strain), parts))
+    results = network.with_dissipation(batch)
+    stresses = [
+        rows[:, :6] if path.gradient is None else turned(rows[:, :6], path.gradient)
+        for path, rows in zip(paths, results, strict=False)
+    ]
+    losses = [results[index][:, 6].cumsum()[parts - 1 :: parts] for index, parts in copies]
+    return np.concatenate(stresses), np.concatenate(losses)

@@ -18,8 +18,8 @@ class StateCell(FramedNetwork):
 
         dh / dl = a (b - h),    y = W h.
 
-    A network gives a and b from h and the direction of the increment. They are frozen over the
-    increment and the rest is integrated exactly, so the result converges as increments shrink.
+    A network gives a and b from h and the direction of the increment. With those frozen, the
+    equation is integrated exactly. Freezing them half-way along a substep is of second order.
     For rate-dependent material a second pair of a and b acts for each unit of time.
     """
 
@@ -27,6 +27,7 @@ class StateCell(FramedNetwork):
         super().__init__()
         self.frame = Frame(facts)
         self.memory_shapes = ((settings.state,),)
+        self.evaluations = settings.evaluations
         self.scale = 4 * facts["secant_share"]
         self.timed = facts["rate_dependent"]
         self.time_unit = (facts["time_step_short"] * facts["duration_max"]) ** 0.5
@@ -51,21 +52,34 @@ class StateCell(FramedNetwork):
         length = (squared + 1e-30).sqrt()
         # A zero increment has no direction. It goes past the cell, for an elastic tangent.
         resting = torch.where(squared < 1e-28, change, 0.0)
-        hidden = torch.cat([state, (change - resting) / length], dim=1)
+        direction = (change - resting) / length
+        substeps = -(-self.evaluations // 2)
+        part = torch.cat([length, time_step / self.time_unit], dim=1) / substeps
+        whole, half = part.chunk(2, dim=1), (part / 2).chunk(2, dim=1)
+        for _ in range(substeps):
+            middle = self._moved(state, state, direction, *half) if self.evaluations > 1 else state
+            state = self._moved(state, middle, direction, *whole)
+        y = self.scale * self.output(state) + resting
+        return self.frame.stress(strain, y - strain @ self.frame.to_x), (state,)
+
+    def _moved(
+        self, state: Tensor, at: Tensor, direction: Tensor, length: Tensor, time: Tensor
+    ) -> Tensor:
+        """The state after this length and time, with a and b frozen at the state `at`."""
+        hidden = torch.cat([at, direction], dim=1)
         for layer in self.layers:
             left, right = (2 * layer(hidden)).tanh().chunk(2, dim=1)
             hidden = left * right
         rate, target = self.by_strain(hidden).chunk(2, dim=1)
-        decay = rate.exp() * length
-        pull = decay * (target.tanh() - state)
+        decay, gap = rate.exp() * length, target.tanh() - state
         if self.timed:
-            rate, target = self.by_time(state).chunk(2, dim=1)
-            relaxation = rate.exp() * (time_step / self.time_unit)
+            rate, target = self.by_time(at).chunk(2, dim=1)
+            relaxation = rate.exp() * time
             # The target is a multiple of the state, so that material at rest stays there.
-            decay, pull = decay + relaxation, pull + relaxation * (target.tanh() - 1) * state
-        state = state - (-decay).expm1() / decay * pull
-        y = self.scale * self.output(state) + resting
-        return self.frame.stress(strain, y - strain @ self.frame.to_x), (state,)
+            pull = decay * gap + relaxation * (target.tanh() * at - state)
+            decay = decay + relaxation
+            gap = pull / decay
+        return state - (-decay).expm1() * gap
 
 
 def fit_recurrent(
