@@ -47,6 +47,7 @@ studies:
     samples: *samples
     models:
       default: {type: plastic}
+      recurrent: {type: recurrent}
     seed: *seed
 
   plastic_six:

@@ -22,24 +22,25 @@ def robust() -> None:
         )
 
 
-def hard(size: int = 40) -> None:
+def hard(size: int = 64) -> None:
     path = cases.load_and_turn(4, size=0.02)
     cells = {
         "contrast 1e4": cases.sphere_cell(size, inclusion={"young": 3e7}),
         "Poisson 0.499": cases.sphere_cell(size, cases.J2 | {"poisson": 0.499}),
         "no hardening": cases.sphere_cell(size, cases.J2 | {"hardening": 0}),
         "all three": cases.sphere_cell(
-            size // 2, cases.J2 | {"hardening": 0, "poisson": 0.499}, {"young": 3e7}
+            size, cases.J2 | {"hardening": 0, "poisson": 0.499}, {"young": 3e7}
         ),
     }
     for name, cell in cells.items():
         default, tight = (
-            api.simulate(each, path) for each in (cell, cases.with_tolerance(cell, 1e-6))
+            api.simulate(each, path) for each in (cell, cases.with_tolerance(cell, 1e-8))
         )
         error = cases.error([default.stress], [tight.stress])
         print(
             f"{name}, {len(cell.labels)}^3: error {error:.0e}, "
-            f"{default.iterations / len(path.time):.0f} iterations an increment"
+            f"{default.iterations / len(path.time):.0f} iterations an increment",
+            flush=True,
         )
 
 

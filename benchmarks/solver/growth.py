@@ -52,17 +52,9 @@ def sizes() -> None:
         )
 
 
-def _wall(commands: list[list], **environment: str) -> float:
-    """Seconds until all have ended, when they start at once."""
+def _wall(words: list) -> float:
     start = time.perf_counter()
-    jobs = [
-        subprocess.Popen(
-            [sys.executable, *words], stdout=subprocess.DEVNULL, env=os.environ | environment
-        )
-        for words in commands
-    ]
-    if any([job.wait() for job in jobs]):  # noqa: C419 (wait for all)
-        raise RuntimeError("a job failed")
+    subprocess.run([sys.executable, *words], stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - start
 
 
@@ -82,16 +74,20 @@ def startup() -> None:
         commands = {"import dolfinx, numba": ["-c", "import dolfinx, numba"], **_one_off(folder)}
         commands["--help"] = ["-m", "rvefactory", "--help"]
         for name, words in commands.items():
-            print(f"{name}: {min(_wall([words]) for _ in range(3)):.2f} s")
+            print(f"{name}: {min(_wall(words) for _ in range(3)):.2f} s")
 
 
-def cache(jobs: int = 12) -> None:
-    """CPU seconds of jobs that start at once on one cache, cold and then warm."""
+def cache(jobs: int = 1000) -> None:
     with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, Path(__file__).with_name("crowd.py"), str(jobs)]
         for state in ("cold", "warm"):
-            before = sum(os.times()[2:4])
-            _wall([_one_off(folder)["simulate"]] * jobs, RVEFACTORY_CACHE=folder)
-            print(f"{jobs} jobs at once, {state} cache: {sum(os.times()[2:4]) - before:.1f} CPU s")
+            output = subprocess.check_output(command, env=os.environ | {"RVEFACTORY_CACHE": folder})
+            print(
+                "{jobs} jobs at once, {state} cache: {compiled} compiled, {answers} distinct "
+                "answer; CPU seconds of the median job {median:.2f}, of the longest {longest:.2f}".format(
+                    jobs=jobs, state=state, **json.loads(output)
+                )
+            )
 
 
 if __name__ == "__main__":

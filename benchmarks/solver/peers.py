@@ -74,15 +74,17 @@ def textbook() -> None:
     sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
     from solver.textbook import TextbookCell
 
-    cell, paths = cases.paper_cell("j2", "small"), cases.walks(1)
+    cell, paths = cases.paper_cell("j2", "small"), cases.walks(20)
 
     def run() -> tuple[list[np.ndarray], float]:
         young = cell.materials[0].law.young.reshape(cell.labels.shape)
         with tempfile.TemporaryDirectory() as cache:
-            plain = TextbookCell(young, 0.45, cache, (50, 1000))
-            return [plain.simulate(paths[0].strain, tolerance=1e-4)], plain.seconds
+            cells = [TextbookCell(young, 0.45, cache, (50, 1000)) for _ in paths]
+            pairs = zip(cells, paths, strict=True)
+            stresses = [plain.simulate(path.strain, tolerance=1e-4) for plain, path in pairs]
+            return stresses, sum(plain.seconds for plain in cells)
 
-    compare(f"One J2 walk of {len(paths[0].time)} increments, 10^3", cell, paths, textbook=run)
+    compare("20 J2 walks, 10^3", cell, paths, textbook=run)
 
 
 def sphere32() -> None:

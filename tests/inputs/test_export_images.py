@@ -10,18 +10,19 @@ from rvefactory.config.models import ModelSettings
 from rvefactory.config.reading import validate
 from rvefactory.errors import InputError
 from rvefactory.export.files import write
-from rvefactory.store.datasets import ImageSet
+from rvefactory.store.datasets import REST, ImageSet
 
 
 @pytest.mark.parametrize(
-    ("settings", "shape"),
+    ("settings", "shape", "pore"),
     [
-        ({"type": "stiffness", "layers": 1}, (20, 16)),
-        ({"type": "stiffness", "layers": 1}, (6, 6, 6)),
-        ({"type": "paper_cnn"}, (20, 16)),
+        ({"type": "stiffness", "layers": 1}, (20, 16), 255),
+        ({"type": "stiffness", "layers": 1}, (6, 6, 6), 255),
+        ({"type": "paper_cnn"}, (20, 16), 255),
+        ({"type": "paper_cnn"}, (20, 16), REST),
     ],
 )
-def test_onnx_takes_the_users_grey_values(tmp_path, settings, shape):
+def test_onnx_takes_the_users_grey_values(tmp_path, settings, shape, pore):
     rng, size = np.random.default_rng(0), 3 * (len(shape) - 1)
     labels = np.uint8([rng.random(shape) < share for share in np.linspace(0.05, 0.3, 12)])
     porosity = labels.reshape(12, -1).mean(axis=1)
@@ -29,7 +30,7 @@ def test_onnx_takes_the_users_grey_values(tmp_path, settings, shape):
     stiffness = (solid + porosity[:, None, None] * np.eye(size)) * (1 - 2 * porosity[:, None, None])
     plane = "stress" if len(shape) == 2 else None
     data = ImageSet(
-        labels, stiffness, porosity, np.array([solid, 0 * solid]), (0, 255), plane=plane
+        labels, stiffness, porosity, np.array([solid, 0 * solid]), (0, pore), plane=plane
     )
     model = surrogates.train(
         validate(ModelSettings, settings | {"epochs": 2}), data, tmp_path, "cpu"
@@ -40,6 +41,7 @@ def test_onnx_takes_the_users_grey_values(tmp_path, settings, shape):
         (result,) = session.run(None, {"labels": 255 * np.int32(labels[:count])})
         expected = model.network(torch.as_tensor(labels[:count])).detach().numpy()
         assert result == pytest.approx(expected, rel=1e-4, abs=1e-4)
-    assert np.isnan(session.run(None, {"labels": np.int32(labels[:1])})[0]).all()
+    (other_grey,) = session.run(None, {"labels": np.int32(labels[:3])})
+    np.testing.assert_array_equal(other_grey, result if pore == REST else np.nan)
     with pytest.raises(InputError, match="--to onnx"):
         write(tmp_path, "umat", tmp_path)

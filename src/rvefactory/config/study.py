@@ -32,6 +32,7 @@ def _folder_name(value: Any) -> str:
 Name = Annotated[str, BeforeValidator(_folder_name)]
 Count = Annotated[int, Field(ge=0, le=MAX_SAMPLES)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Sweep = dict[str, Annotated[list[Any], Field(min_length=1)]]
 Files = Annotated[
     tuple[InputPath, ...],
     BeforeValidator(
@@ -94,7 +95,7 @@ class Study(Settings):
     """The share of a quadtree study's images that DOLFINx solves again."""
     failure_share: Share = 0.01
     """The study stops when more than this share of its samples fails to converge."""
-    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    sweep: Sweep = {}
     """Dotted keys of this study, each with the values to try. Every combination is run."""
     resources: Resources = Resources()
 

@@ -5,19 +5,16 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from rvefactory.config.base import choices
 from rvefactory.config.reading import read_yaml, validate
 from rvefactory.config.resources import Resources
-from rvefactory.config.study import Config, Study
+from rvefactory.config.study import Config, Study, Sweep
 from rvefactory.errors import InputError
 
 MAX_VARIANTS = 1000
 """In one study."""
-Sweep = dict[str, Annotated[list[Any], Field(min_length=1)]]
 
 
 @dataclass(frozen=True)

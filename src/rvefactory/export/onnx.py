@@ -11,6 +11,7 @@ import torch
 from rvefactory.components import NAMES
 from rvefactory.export.onnx_paths import path_graph
 from rvefactory.export.record import RETRAIN, learned, learned_names, record
+from rvefactory.store.datasets import REST
 from rvefactory.surrogates.paths.network import PathNetwork
 from rvefactory.surrogates.storage import Surrogate
 
@@ -41,7 +42,7 @@ class _FromLabels(torch.nn.Module):
         self.network, self.phases = model.network, model.facts["phase_labels"]
 
     def forward(self, labels: torch.Tensor) -> torch.Tensor:
-        places = torch.full_like(labels, -1)
+        places = torch.full_like(labels, len(self.phases) - 1 if self.phases[-1] == REST else -1)
         for place, label in enumerate(self.phases):
             places = torch.where(labels == label, place, places)
         result = self.network(places.clamp(min=0).to(torch.uint8))

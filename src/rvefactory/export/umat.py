@@ -8,7 +8,7 @@ from importlib import resources
 import jinja2
 import numpy as np
 
-from rvefactory.components import IN_PLANE
+from rvefactory.components import ENGINEERING, IN_PLANE
 from rvefactory.config.models import family_of
 from rvefactory.errors import InputError
 from rvefactory.export.fortran import fixed_form, literal, translate
@@ -102,5 +102,5 @@ def _symmetric(model: Surrogate, network: PathNetwork) -> bool:
         increment = rng.uniform(bounds["strain_min"], bounds["strain_max"], (len(state), 6)) / 2
         _, tangent, new = network.update(increment, model.facts["time_step_short"], state)
         state = new.numpy()
-    matrices = tangent.numpy() / [1, 1, 1, 2, 2, 2]
+    matrices = tangent.numpy() / ENGINEERING
     return bool(np.abs(matrices - matrices.mT).max() <= 1e-6 * np.abs(matrices).max())

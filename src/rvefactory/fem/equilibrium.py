@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rvefactory.components import ENGINEERING
 from rvefactory.fem.assembly import Assembly
 from rvefactory.fem.elasticity import Elasticity
 from rvefactory.fem.kernel import PLASTIC_WORK, STRESS, VISCOUS_LOSS
@@ -16,7 +17,6 @@ MEMORY, MEMORY_FINITE = 6, 10
 CARRY = 20
 PATIENCE = 300
 """Iterations in which the residual must at least halve."""
-ENGINEERING = np.array([1, 1, 1, 2, 2, 2])
 
 
 class NotConverged(Exception):
@@ -148,7 +148,7 @@ class Equilibrium:
         if free.size:
             assembly.step[:] = self.unknowns[:size]
             engineering = self.grid.sum(self.unknowns[size:].copy())
-            self._strain[free] = (engineering / ENGINEERING[free]).clip(-20, 20)
+            self._strain[free] = (engineering / np.take(ENGINEERING, free)).clip(-20, 20)
             self._set_mean_strain()
         self.iterations += 1
         self._means = assembly.evaluate(self._dt)

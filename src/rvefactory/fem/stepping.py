@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from rvefactory.components import ENGINEERING
 from rvefactory.fem import cholesky
 from rvefactory.fem.assembly import Assembly
 from rvefactory.fem.elasticity import Elasticity
-from rvefactory.fem.equilibrium import ENGINEERING, Equilibrium, Macro, NotConverged
+from rvefactory.fem.equilibrium import Equilibrium, Macro, NotConverged
 
 CUT_BACKS = 8
 """How many times an increment may be halved."""

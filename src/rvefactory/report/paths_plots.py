@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rvefactory.components import NAMES
+from rvefactory.components import ENGINEERING, NAMES
 from rvefactory.loading.path import from_rest
 from rvefactory.report.paths_tables import lookup
 from rvefactory.report.sections import ModelResult, Plot
@@ -49,7 +49,7 @@ def dissipation(cells: Sequence[tuple[str, PathSet]]) -> Plot:
     for axis, (name, data) in zip(axes[0], cells, strict=True):
         walk = max(data.loaded[:20], key=lambda walk: walk.plastic_work[-1])
         stress, time = from_rest(walk.stress), from_rest(walk.time)
-        engineering = from_rest(walk.strain) * [1, 1, 1, 2, 2, 2]
+        engineering = from_rest(walk.strain) * ENGINEERING
         plastic = engineering - stress @ np.linalg.pinv(data.stiffness).T
         work = np.sum((stress[1:] + stress[:-1]) / 2 * np.diff(plastic, axis=0), axis=1).cumsum()
         axis.plot(time, from_rest(walk.plastic_work) / data.young_mean, "k", label="solver")

@@ -7,6 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from rvefactory.components import ENGINEERING
 from rvefactory.config.reading import validate
 from rvefactory.config.study import MeasuredPaths, StoredData
 from rvefactory.plan.existing import measured_splits
@@ -67,7 +68,7 @@ def fit_stiffness(walks: list[Response]) -> np.ndarray:
     for walk in walks:
         size = np.linalg.norm(walk.strain, axis=1)
         rows = max(np.argmax(size > size.max() / 10), np.argmax(size > 0) + 1)
-        strains.append(walk.strain[:rows] * [1, 1, 1, 2, 2, 2])
+        strains.append(walk.strain[:rows] * ENGINEERING)
         stresses.append(walk.stress[:rows])
     strain = np.concatenate(strains)
     fitted = np.linalg.lstsq(strain, np.concatenate(stresses), rcond=1e-6)[0].T

@@ -16,6 +16,7 @@ from rvefactory.config.reading import validate
 from rvefactory.config.stream import Stream
 from rvefactory.errors import SolverError, UserError
 from rvefactory.store.chunks import Sample, walk_sample
+from rvefactory.store.datasets import REST
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm
@@ -137,7 +138,7 @@ class Images:
         order = [*self.labels, *({"rest"} & set(settings.phases))]
         return {
             "phases": [matrices[label].tolist() for label in order],
-            "phase_labels": [-1 if label == "rest" else label for label in order],
+            "phase_labels": [REST if label == "rest" else label for label in order],
             "boundary": settings.boundary,
             "plane": plane_of(settings, dimension) or "",
         }

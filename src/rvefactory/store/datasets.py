@@ -13,6 +13,8 @@ from rvefactory.errors import InputError
 from rvefactory.results import Response
 
 FORMAT_VERSION = 1
+REST = -1
+"""The label of a last phase that takes every value that the others do not."""
 INCREMENT_COLUMNS = ("time", "strain", "stress", "plastic_work", "viscous_loss")
 
 

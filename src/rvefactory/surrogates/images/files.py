@@ -15,12 +15,11 @@ from rvefactory.config.microstructure import File, Folder
 from rvefactory.errors import InputError
 from rvefactory.microstructure import Voxels
 from rvefactory.results import Stiffness
+from rvefactory.store.datasets import REST
 from rvefactory.surrogates.images.prediction import predict_labels
 from rvefactory.surrogates.storage import Surrogate
 
 _HELD_VOXELS = 2**24
-_REST = -1
-"""The label of a last phase that takes every value that the others do not."""
 
 
 def predict(
@@ -72,7 +71,7 @@ def _read(source: File, phases: dict[int, int], known: list[int]) -> Voxels:
         where = voxels.labels == grey
         np.putmask(indices, where, known.index(label))
         found += int(np.count_nonzero(where))
-    if found < indices.size and known[-1] != _REST:
+    if found < indices.size and known[-1] != REST:
         values = np.array2string(np.unique(voxels.labels), threshold=12, separator=", ")
         raise InputError(
             f"{source.file} holds the values {values}, and the model's phases are {known}. Say "

@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rvefactory.components import ENGINEERING
 from rvefactory.errors import InputError
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths.walks import StrainHistory, increments
 
 type Facts = dict[str, Any]
 
-MANDEL = np.array([1, 1, 1, 2**0.5, 2**0.5, 2**0.5])
+MANDEL = np.sqrt(ENGINEERING)
 """Scales a tensor's six components so that their length is its norm."""
 TRACE = np.array([1.0, 1, 1, 0, 0, 0])
 DEVIATOR = np.eye(6) - np.outer(TRACE, TRACE) / 3
