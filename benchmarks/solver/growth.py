@@ -82,11 +82,11 @@ def cache(jobs: int = 1000) -> None:
         command = [sys.executable, Path(__file__).with_name("crowd.py"), str(jobs)]
         for state in ("cold", "warm"):
             output = subprocess.check_output(command, env=os.environ | {"RVEFACTORY_CACHE": folder})
+            run = json.loads(output)
             print(
-                "{jobs} jobs at once, {state} cache: {compiled} compiled, {answers} distinct "
-                "answer; CPU seconds of the median job {median:.2f}, of the longest {longest:.2f}".format(
-                    jobs=jobs, state=state, **json.loads(output)
-                )
+                f"{jobs} jobs at once, {state} cache: {run['compiled']} compiled, "
+                f"{run['answers']} distinct answer; CPU seconds of the median job "
+                f"{run['median']:.2f}, and of the longest {run['longest']:.2f}"
             )
 
 

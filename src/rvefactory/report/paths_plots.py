@@ -35,6 +35,7 @@ def loading(data: PathSet) -> Plot:
     labels = [f"ε {NAMES[i]}, %" for i in shown]
     labels = ["increment", *labels] if len(labels) == 1 else labels
     space.set(**dict(zip(("xlabel", "ylabel", "zlabel"), labels, strict=False)))
+    space.locator_params(nbins=3)
     _strain_history(figure.add_subplot(1, 3, 2), walks[0], driven)
     response = figure.add_subplot(1, 3, 3)
     for i in driven:
