@@ -52,7 +52,7 @@ def measure(folder, metrics, batch):
     paths = [LoadPath(walk.time, walk.strain) for walk in test.loaded]
     solver, network = CellSolver(api.load_cell(test.cell)), model.network.single_precision()
     solver.simulate(paths[0])
-    network.predict(paths)
+    network.predict(paths * 100)  # loads what is compiled
     repeats = -(-batch // len(paths))
     cell = seconds(lambda: [solver.simulate(path) for path in paths]) / len(paths)
     batched = seconds(lambda: network.predict(paths * repeats)) / (repeats * len(paths))

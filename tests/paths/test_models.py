@@ -18,6 +18,7 @@ from rvefactory.stages.existing import fit_stiffness
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths import models
 from rvefactory.surrogates.paths.metrics import summarise
+from rvefactory.surrogates.paths.network import without_gradients
 from rvefactory.surrogates.paths.plastic import slide
 from rvefactory.surrogates.paths.walks import Walks, select_rows, thin
 
@@ -150,7 +151,7 @@ def test_the_compiled_law_gives_the_stresses_of_torch(copies, precision, toleran
     walks = Walks.from_paths(test.walks * copies).to(next(network.parameters()))
     with torch.no_grad():
         expected = network.roll_out(walks)
-    with torch.inference_mode():
+    with without_gradients():
         compiled = network.roll_out(walks)
     assert 0 < (compiled - expected).abs().max() < tolerance * expected.abs().max()
 

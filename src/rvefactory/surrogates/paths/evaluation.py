@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from rvefactory.errors import InputError
 from rvefactory.results import Response
@@ -81,10 +80,9 @@ def _speed(network: Ensemble, walks: Sequence[Response], split: PathSet) -> dict
     """Core-seconds for a path, in a batch of repeated test walks in single precision."""
     repeats = max(1, min(BLOCK // len(walks), TIMED_ROWS // sum(len(w.time) for w in walks)))
     batch, single = [*walks] * repeats, network.single_precision()
-    with torch.inference_mode():
-        single.predict(walks[:1])  # loads what is compiled
-        start = time.process_time()
-        single.predict(batch)
+    single.predict(batch)  # loads what is compiled
+    start = time.process_time()
+    single.predict(batch)
     seconds = (time.process_time() - start) / len(batch)
     solver_seconds = _solver_seconds(split)
     return {

@@ -12,7 +12,7 @@ from torch.nn.utils import parameters_to_vector
 from rvefactory.config.models_paths import LeastSquaresModel
 from rvefactory.results import Response
 from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL, Frame
-from rvefactory.surrogates.paths.network import PathNetwork
+from rvefactory.surrogates.paths.network import PathNetwork, without_gradients
 from rvefactory.surrogates.paths.walks import Walks, thin
 from rvefactory.surrogates.training import History, Run, fit
 
@@ -102,7 +102,7 @@ class LevenbergMarquardt:
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.damping = state_dict["state"][0]["damping"].item()
 
-    @torch.inference_mode()
+    @without_gradients()
     def improve(self) -> Tensor:
         """Take the best of several damped Gauss-Newton steps, and return the loss."""
         start = parameters_to_vector(self.weights)

@@ -7,7 +7,8 @@ of the cell and in the order xx, yy, zz, xy, xz, yz.
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import batched
 
 import numpy as np
@@ -22,6 +23,7 @@ from rvefactory.surrogates.paths.walks import StrainHistory, Walks
 
 BLOCK = 2048
 """Points taken at once: enough to hide the cost of a call, few enough to stay in the cache."""
+MAY_COMPILE = ContextVar("may_compile", default=False)
 
 type Memory = tuple[Tensor, ...]
 type Advance = Callable[[Tensor, Tensor, Tensor, Memory], tuple[Tensor, Memory]]
@@ -34,9 +36,15 @@ def shown_if_long[T](increments: Iterable[T], total: int, long: int) -> Iterable
     return track(increments, "Increments", total, console=Console(stderr=True), transient=True)
 
 
-def without_gradients(increments: int, rows: int) -> AbstractContextManager:
-    """In inference mode a model may compile its law, which only long work repays."""
-    return torch.inference_mode() if increments > 1000 or rows > 20_000 else torch.no_grad()
+@contextmanager
+def without_gradients(increments: float = math.inf, rows: float = math.inf) -> Iterator[None]:
+    """For work of this many increments in a row, and in all. Only long work repays compiling."""
+    with torch.inference_mode():
+        before = MAY_COMPILE.set(increments > 1000 or rows > 20_000)
+        try:
+            yield
+        finally:
+            MAY_COMPILE.reset(before)
 
 
 def march(advance: Advance, walks: Walks, memory: Memory) -> Iterator[Tensor]:

@@ -8,7 +8,7 @@ from torch import Tensor
 from rvefactory.config.models_paths import Plastic
 from rvefactory.errors import InputError
 from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL, Facts
-from rvefactory.surrogates.paths.network import Memory
+from rvefactory.surrogates.paths.network import MAY_COMPILE, Memory
 from rvefactory.surrogates.paths.points import PointNetwork
 
 LONG = 0.3
@@ -64,7 +64,7 @@ class PlasticPoints(PointNetwork):
         logs = law[:-1]
         weights = torch.cat([logs, 2 * (logs.sum(0) / len(logs) - logs), law[-1:]]).exp()[:, None]
         arguments = (stress, hardened[None], change)
-        if not (torch.is_inference_mode_enabled() and change.is_cpu):
+        if not (MAY_COMPILE.get() and change.is_cpu):
             stress, hardened = respond(*arguments, weights, self.iterations)
             return stress, hardened[0]
         from rvefactory.surrogates.paths.fusion import fused
