@@ -51,6 +51,7 @@ HARD = {
     "voids": (ball((17, 17, 17)), J2, "void"),
     "incompressible": (ball((17, 17, 17)), J2 | {"poisson": 0.499}, ELASTIC | {"young": 3e4}),
     "no hardening": (ball((17, 17, 17)), J2 | {"hardening": 0}, ELASTIC | {"young": 3e4}),
+    "contrast, no hardening": (ball((17, 17, 17)), J2 | {"hardening": 0}, STIFF),
     "homogeneous": (ball((4, 4, 4)), J2, J2),
     "one voxel thick": (speckle((8, 1, 7)), J2, STIFF),
     "two voxels thick": (speckle((2, 8, 2)), J2 | FIELD, ELASTIC),
@@ -63,6 +64,11 @@ def test_default_settings_are_converged(case):
         api.simulate(two_phase(*HARD[case], tolerance=t), SHORT) for t in (1e-5, 1e-7)
     )
     assert error(default.stress, tight.stress) < 1e-4
+
+
+def test_rigid_particles_take_far_fewer_iterations_than_the_contrast_suggests():
+    response = api.simulate(two_phase(*HARD["contrast, large"]), SHORT)
+    assert response.iterations / len(response.time) < 600
 
 
 def test_a_relaxation_hold_is_converged():

@@ -35,7 +35,7 @@ class Elasticity:
 
         matrices = np.array([mean_matrix(material, cell.plane) for material in cell.materials])
         moduli = np.linalg.eigvalsh(matrices)
-        self.softest = float(moduli.min())
+        self.softest, self.stiffest = float(moduli.min()), float(moduli.max())
         # The phases' typical stiffness, without the couplings that a mirror would reverse.
         sizes = [material.voxels.size for material in cell.materials]
         scales = np.exp(np.log(moduli).mean(axis=1))

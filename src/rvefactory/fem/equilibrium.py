@@ -15,8 +15,12 @@ from rvefactory.loading.path import as_matrix
 MEMORY, MEMORY_FINITE = 6, 10
 """Quasi-Newton pairs. More pay at finite strain, where an iteration costs twice as much."""
 CARRY = 20
+RESTARTS = {64 * 2**n for n in range(14)}
+"""Iterations at which to forget the pairs. The first, long steps meet another tangent than the last
+do, and their pairs keep a search around stiff particles from converging as conjugate gradients do.
+"""
 PATIENCE = 300
-"""Iterations in which the residual must at least halve."""
+"""Iterations in which the residual must at least halve, in a well-conditioned cell."""
 
 
 class NotConverged(Exception):
@@ -62,6 +66,8 @@ class Equilibrium:
         self.compliance = np.linalg.inv(elasticity.reference[np.ix_(places, places)])
         self.share = float(self.grid.comm.rank == 0)
         self.iterations = 0
+        # Like conjugate gradients, the search can stall for the root of the condition number.
+        self.patience = PATIENCE + 10 * math.sqrt(elasticity.stiffest / elasticity.softest)
 
     def solve(self, start: Macro, strain: np.ndarray, stress: np.ndarray, dt: float) -> Macro:
         """Start from `assembly.step` and the free entries of `strain`; end at the free `stress`.
@@ -95,8 +101,10 @@ class Equilibrium:
                 break
             if energy < best / 2:
                 best, best_at = energy, iteration
-            if iteration > best_at + PATIENCE or strain_peak > 10:
+            if iteration > best_at + self.patience or strain_peak > 10:
                 raise NotConverged("the iterations found no equilibrium")
+            if iteration in RESTARTS:
+                method.forget()
             residual = self._descend()
 
         # The next increment's tangent is much like this one's, so its pairs help there. The last
