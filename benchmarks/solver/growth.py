@@ -31,8 +31,10 @@ def finite() -> None:
 
 
 def measure(size: int, increments: int, ranks: int = 1) -> dict:
+    """The fastest of three runs, since they go by the clock."""
     command = ["mpiexec", "-n", ranks, sys.executable, __file__, size, increments]
-    return json.loads(subprocess.check_output(list(map(str, command))))
+    runs = (json.loads(subprocess.check_output(list(map(str, command)))) for _ in range(3))
+    return min(runs, key=lambda run: run["seconds"])
 
 
 def ranks() -> None:

@@ -71,6 +71,16 @@ def test_rigid_particles_take_far_fewer_iterations_than_the_contrast_suggests():
     assert response.iterations / len(response.time) < 600
 
 
+@pytest.mark.parametrize("kinematics", ["small", "finite"])
+@pytest.mark.parametrize("law", [J2 | {"kinematic_hardening": 500}, PRONY])
+def test_a_history_that_is_written_in_place_gives_the_same_bits(monkeypatch, law, kinematics):
+    cell = two_phase(speckle((5, 4, 6)), law, ELASTIC | {"young": 2e4}, kinematics=kinematics)
+    load = path(stress=[np.nan, 0, np.nan, np.nan, np.nan, np.nan])
+    expected = api.simulate(cell, load).stress
+    monkeypatch.setattr("rvefactory.fem.assembly.CACHED_BYTES", 0)
+    np.testing.assert_array_equal(api.simulate(cell, load).stress, expected)
+
+
 def test_a_relaxation_hold_is_converged():
     hold = path([CORNERS[1]] * 2, 6, times=[0.1, 30])
     cells = (two_phase(ball((8, 8, 8)), PRONY, ELASTIC, tolerance=t) for t in (1e-5, 1e-9))

@@ -16,6 +16,8 @@ from llvmlite import binding
 POLL_SECONDS = 0.5
 """Waiting jobs look this seldom, since a thousand of them may share one file server."""
 _config: Any = numba.config  # its attributes are made at import
+FEATURES: str = _config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+"""Of the processor that numba compiles for."""
 
 
 def digest(*parts: object) -> str:
@@ -28,8 +30,7 @@ def _folder() -> Path:
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     root = Path(os.environ.get("RVEFACTORY_CACHE") or home / "rvefactory")
     processor = _config.CPU_NAME or binding.get_host_cpu_name()
-    features = _config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
-    return root / "kernels" / f"{processor}-{digest(features, numba.__version__)}"
+    return root / "kernels" / f"{processor}-{digest(FEATURES, numba.__version__)}"
 
 
 def compiled(signature: str) -> Callable[[Callable], Callable]:

@@ -20,6 +20,11 @@ from rvefactory.fem.kernel import (
 )
 from rvefactory.laws.scalar import Scalar
 
+CACHED_BYTES = 4e6
+"""A larger history is written only once an increment has converged, at the price of one more
+evaluation. That halves its memory, and saves two thirds of its traffic.
+"""
+
 
 def element_of(cell: Cell) -> Element:
     edges = tuple(float(edge / min(cell.spacing)) for edge in cell.spacing)
@@ -49,7 +54,9 @@ class Group:
         state = flatten(self.material.law.initial_state()) if self.kernel.stateful else []
         self.initial = state * len(element.points) + [0.0] * self.kernel.recalled
         self.old = self._blocks(self.initial)
-        self.new = self._blocks(self.initial)
+        self.deferred = self.old.nbytes > CACHED_BYTES
+        kept = self.old[:1] if self.deferred else self.old
+        self.new = empty_aligned(kept.shape, np.float64, n=64)
 
     def _blocks(self, columns: list[Scalar], dtype: type = np.float64) -> np.ndarray:
         blocks = empty_aligned((-(-self.count // LANES), len(columns), LANES), dtype, n=64)
@@ -94,7 +101,7 @@ class Assembly:
         if not self.grid.serial:
             self._vectors[1].scatter_forward()
         for group in self.groups:
-            self._run(group, self._lanes)
+            self._run(group, group.new, self._lanes)
         if not self.grid.serial:
             self._vectors[2].scatter_reverse(la.InsertMode.add)
         sums = self._lanes[0, :VOLUME_RATIO_MIN].sum(axis=1)
@@ -102,8 +109,8 @@ class Assembly:
             sums[:] = np.nan
         return self.grid.sum(sums) / self.voxels
 
-    def _run(self, group: Group, totals: np.ndarray) -> None:
-        blocked = (group.corners, group.parameters, group.old, group.new, totals)
+    def _run(self, group: Group, new: np.ndarray, totals: np.ndarray) -> None:
+        blocked = (group.corners, group.parameters, group.old, new, totals)
         group.kernel.run((*blocked, self._uniform, self._displacement, self._step, self._force))
 
     def volume_ratio_min(self) -> float:
@@ -113,10 +120,13 @@ class Assembly:
 
     def commit(self) -> None:
         """Make the last evaluation the start of the next increment."""
+        for group in self.groups:
+            if group.deferred:
+                self._run(group, group.old, np.zeros_like(self._lanes))
+            else:
+                group.old, group.new = group.new, group.old
         self._displacement += self._step
         self.gradient += self.gradient_step
-        for group in self.groups:
-            group.old, group.new = group.new, group.old
 
     def reset(self) -> None:
         self._displacement.fill(0)
@@ -135,7 +145,7 @@ class Assembly:
         stresses = np.zeros((end - first, 6))
         for group in self.groups:
             totals = np.zeros((len(group.corners), TOTALS, LANES))
-            self._run(group, totals)
+            self._run(group, group.new, totals)
             rows = totals.transpose(0, 2, 1).reshape(-1, TOTALS)[: group.count]
             stresses[group.material.voxels - first] = rows[:, STRESS] / rows[:, VOLUME, None]
         return stresses

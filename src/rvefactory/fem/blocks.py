@@ -7,16 +7,19 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
+from numba.core import cgutils
 
+from rvefactory.compiling.cache import FEATURES
 from rvefactory.compiling.schedule import INDEX
 from rvefactory.compiling.simd import Layout, compile_tape
 from rvefactory.compiling.tape import Tape
 
-LANES = 4
+LANES = 8 if "+avx512f" in FEATURES else 4
 BLOCKED = ("corners", "parameters", "old", "new", "totals")
 FLAT = ("uniform", "displacement", "step", "force")
 
-_DOUBLE = ir.DoubleType()
+_DOUBLE, _LONG = ir.DoubleType(), ir.IntType(64)
+_NEAREST_CACHE, _DATA = INDEX(3), INDEX(1)
 
 
 def compile_blocks(tape: Tape) -> Callable[[tuple], None]:
@@ -30,6 +33,7 @@ class _Voxels(Layout):
     def __init__(self, builder: ir.IRBuilder, arrays: list[Any]) -> None:
         super().__init__(builder, arrays)
         self.blocks = builder.extract_value(arrays[0].shape, 0)
+        self.history_size = builder.mul(builder.extract_value(arrays[2].shape, 1), _LONG(LANES))
         self.starts = {name: a.data for name, a in zip(BLOCKED + FLAT, arrays, strict=True)}
 
     def enter(self, block: ir.Value) -> None:
@@ -61,9 +65,14 @@ class _Voxels(Layout):
         return self.address(array, INDEX(slot * LANES))
 
     def history(self, array: str, point: ir.Value, size: int, slot: int) -> ir.Value:
-        return self.builder.gep(
-            self.slot(array, slot), [self.builder.mul(point, INDEX(size * LANES))]
-        )
+        """An address in a point's state. The next block's is fetched early from main memory."""
+        builder = self.builder
+        address = builder.gep(self.slot(array, slot), [builder.mul(point, INDEX(size * LANES))])
+        kind = ir.FunctionType(ir.VoidType(), [address.type, INDEX, INDEX, INDEX])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        ahead = builder.gep(address, [self.history_size])
+        builder.call(prefetch, [ahead, INDEX(int(array == "new")), _NEAREST_CACHE, _DATA])
+        return address
 
     def node(self, array: str, corner: int, lane: int) -> ir.Value:
         first = self.builder.load(self.address("corners", INDEX(corner * LANES + lane)))
@@ -76,12 +85,18 @@ class _Voxels(Layout):
         return vector
 
     def gather(self, array: str, corner: int, axis: int, dimension: int) -> ir.Value:
-        """Each lane loads a pair of components, and two shuffles pick one of the two."""
+        """Each lane loads a pair of components, and a shuffle picks one of the two."""
         builder, first = self.builder, min(axis - axis % 2, dimension - 2)
         starts = [builder.gep(self.node(array, corner, k), [INDEX(first)]) for k in range(LANES)]
-        a, b, c, d = (self.load(start, ir.VectorType(_DOUBLE, 2)) for start in starts)
-        even, odd = self.shuffle(a, c, [0, 1, 2, 3]), self.shuffle(b, d, [0, 1, 2, 3])
-        return self.shuffle(even, odd, [lane + axis - first for lane in (0, 4, 2, 6)])
+        pairs = [self.load(start, ir.VectorType(_DOUBLE, 2)) for start in starts]
+        picked = [lane % 2 * LANES + lane - lane % 2 + axis - first for lane in range(LANES)]
+        return self.shuffle(self.join(pairs[::2]), self.join(pairs[1::2]), picked)
+
+    def join(self, parts: list[ir.Value]) -> ir.Value:
+        if len(parts) == 1:
+            return parts[0]
+        first, second = self.join(parts[: len(parts) // 2]), self.join(parts[len(parts) // 2 :])
+        return self.shuffle(first, second, list(range(2 * first.type.count)))
 
     def shuffle(self, first: ir.Value, second: ir.Value, lanes: list[int]) -> ir.Value:
         return self.builder.shuffle_vector(first, second, ir.VectorType(INDEX, len(lanes))(lanes))

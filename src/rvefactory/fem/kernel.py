@@ -124,8 +124,9 @@ def _trace(law: Law, element: Element, mode: Mode) -> tuple[Tape, bool, int]:
 
     def recall(value: Scalar) -> Scalar:
         slot = recalled.setdefault(value.place, len(element.points) * size + len(recalled))
+        before = load("old", slot)  # first, since old and new may be one array
         tape.write("store", value, detail=("new", slot))
-        return load("old", slot)
+        return before
 
     def respond(point: Scalar, motion: Motion, rotation: Tensor) -> Update:
         old = (tape.record("old", point, detail=(size, slot)) for slot in count())
