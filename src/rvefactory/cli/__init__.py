@@ -1,5 +1,6 @@
 """The command line. Commands parse arguments, and import what they need only when they run."""
 
+import gc
 import sys
 import traceback
 
@@ -48,6 +49,8 @@ def main() -> None:
         if (mpi := sys.modules.get("mpi4py.MPI")) and mpi.COMM_WORLD.size > 1:
             mpi.COMM_WORLD.Abort(1)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python's exit spends a sixth of a short command collecting the libraries
 
 
 def _message(error: Exception) -> str:
