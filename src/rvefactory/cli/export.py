@@ -22,7 +22,11 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Write a trained model in a form that other codes can run."""
-    from rvefactory.export.files import write
+    from rich.console import Console
 
-    for file in write(model, to.value, output, force):
+    with Console(stderr=True).status("Translating the model"):
+        from rvefactory.export.files import write
+
+        files = write(model, to.value, output, force)
+    for file in files:
         print(file)
