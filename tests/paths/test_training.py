@@ -18,7 +18,7 @@ from rvefactory.surrogates.paths.perceptrons import Perceptrons, Task, fit_perce
 from rvefactory.surrogates.training import Run, fit
 
 CPU = torch.device("cpu")
-VERSION_1 = Path(__file__).parent / "version1"
+HERE = Path(__file__).parent
 QUICK = [
     {"type": "plastic", "points": 2, "epochs": 5, "ensemble": 2},
     {"type": "recurrent", "epochs": 5, "width": 4, "batch_size": 2},
@@ -150,20 +150,21 @@ def test_cuda_agrees_with_the_cpu(settings, walks, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "law", "tolerance"),
+    ("stored", "law", "tolerance"),
     [
-        ("hyperelastic", neo_hookean, 0.001),
-        ("viscoelastic", prony, 0.001),
-        ("plastic", j2, 0.01),
-        ("recurrent", j2, 0.5),
-        ("paper_plastic_2", j2, 0.2),
+        ("version1/hyperelastic", neo_hookean, 0.001),
+        ("version1/viscoelastic", prony, 0.001),
+        ("version1/plastic", j2, 0.01),
+        ("version1/recurrent", j2, 0.5),
+        ("version1/paper_plastic_2", j2, 0.2),
+        ("version2/recurrent", j2, 0.5),
     ],
 )
-def test_models_of_format_version_1_still_open(kind, law, tolerance):
+def test_models_of_every_format_version_open(stored, law, tolerance):
     """Each was trained on the textbook law, and `expected.json` holds what it then predicted."""
     path = LoadPath(np.arange(1.0, 9), np.outer(np.arange(1, 9), [0.003, -0.003, 0.003, 0, 0, 0]))
-    (stress,) = surrogates.load(VERSION_1 / kind).network.predict([path])
-    expected = json.loads((VERSION_1 / "expected.json").read_text())[kind]
+    (stress,) = surrogates.load(HERE / stored).network.predict([path])
+    expected = json.loads((HERE / stored).with_name("expected.json").read_text())[Path(stored).name]
     np.testing.assert_allclose(stress[-1], expected, rtol=1e-8, atol=1e-8)
     assert np.linalg.norm(stress - law(path)[0]) < tolerance * np.linalg.norm(stress)
 
@@ -178,7 +179,7 @@ def test_models_of_format_version_1_still_open(kind, law, tolerance):
     ],
 )
 def test_an_unreadable_model_is_refused_by_its_cause(name, content, message, tmp_path):
-    folder = shutil.copytree(VERSION_1 / "plastic", tmp_path / "model")
+    folder = shutil.copytree(HERE / "version1/plastic", tmp_path / "model")
     (folder / name).unlink()
     if content:
         (folder / name).write_text(content)

@@ -86,8 +86,9 @@ def _print_stiffness(cell: Cell, result: Stiffness, as_json: bool) -> None:
     setting = f", plane {cell.plane}" if cell.plane else ""
     print(f"Effective stiffness ({cell.settings.boundary}{setting}, engineering shear)")
     print("  " + "".join(f"{name:>14}" for name in names))
+    rounding = 1e-12 * result.matrix.max()
     for name, row in zip(names, result.matrix, strict=True):
-        print(name + "".join(f"{entry:14.6g}" for entry in row))
+        print(name + "".join(f"{entry if abs(entry) > rounding else 0:14.6g}" for entry in row))
     print()
     for name, value in values.items():
         print(f"{name:<12}{'undefined' if math.isnan(value) else format(value, '.6g')}")
