@@ -117,6 +117,7 @@ def compare(solver, model, cells, displacements):
     network = surrogates.load(model).network
     umat = (compiled(model, network.state_size + 1), network.state_size + 1)
     umat_loads, _, umat_seconds, _, _ = run(*umat, cells, displacements)
+    network.update(np.zeros((1, 6)), 1.0, np.zeros((1, network.state_size)))  # loads its kernels
     surrogate = (network.update, network.state_size)
     loads, iterations, seconds, strain, stress = run(*surrogate, cells, displacements)
     material = Cells(solver)

@@ -123,6 +123,12 @@ def test_rest_is_free_of_stress(kind, case):
     assert stress.abs().max() < 1e-9 and state.abs().max() < 1e-12 and tangent.isfinite().all()
 
 
+def test_a_rank_without_points_gets_empty_results(case):
+    network = case("plastic")[0].network
+    _, tangent, _ = network.update(np.zeros((0, 6)), 1.0, np.zeros((0, network.state_size)))
+    assert tangent.shape == (0, 6, 6)
+
+
 def test_a_state_of_the_wrong_size_is_refused(case):
     with pytest.raises(InputError, match=r"states \(n, 34\), not \(2, 6\) and \(2, 5\)"):
         case("plastic")[0].network.update(np.zeros((2, 6)), 1.0, np.zeros((2, 5)))

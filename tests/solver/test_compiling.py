@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rvefactory.compiling.adjoint import gradient
 from rvefactory.compiling.tape import Loop, Tape
 from rvefactory.fem.blocks import LANES, compile_blocks
 from rvefactory.laws import exp, log, sqrt, where
@@ -65,3 +66,14 @@ def two_loops(tape, *numbers):
 def test_loops_give_what_arrays_give(numbers):
     chained = long_chain(np.array(numbers), np.array(numbers[:2] * 2))
     np.testing.assert_allclose(run(two_loops, *numbers), chained * chained.sum(), atol=1e-11)
+
+
+def slopes(tape, x, y):
+    return gradient(sqrt(1 + x * x) / y - where(x > y, -x * y, 3.0), [x, y])
+
+
+@given(st.floats(-3, 3), st.floats(0.1, 3))
+def test_gradients_are_those_of_calculus(x, y):
+    root = np.sqrt(1 + x * x)
+    expected = x / root / y + (x > y) * y, -root / y**2 + (x > y) * x
+    np.testing.assert_allclose(run(slopes, x, y), expected, atol=1e-12)

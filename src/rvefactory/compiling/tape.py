@@ -43,6 +43,10 @@ class Tape:
     def write(self, name: str, *values: Scalar, detail: Any) -> None:
         self._writes.add(self.record(name, *values, detail=detail).place)
 
+    def symbols(self) -> list["Symbol"]:
+        """By place."""
+        return list(self._symbols.values())
+
     def needed(self) -> dict[int, Operation]:
         """The writes and all that they depend on, by place."""
         live = set(self._writes)

@@ -1,7 +1,7 @@
 """A point's law as one compiled loop, in place of a pass over memory for each operation."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from llvmlite import ir
 from torch import Tensor
 
+from rvefactory.compiling.adjoint import gradient
 from rvefactory.compiling.simd import Layout, compile_tape
 from rvefactory.compiling.tape import Tape
 from rvefactory.laws.scalar import maximum, minimum, sqrt
@@ -17,17 +18,37 @@ LANES = 16
 
 
 def fused(law: Callable, varying: Sequence[Tensor], weights: Tensor, *options: int) -> Tensor:
-    """`torch.cat(law(*varying, weights, *options))` on the CPU, without gradients.
+    """`torch.cat(law(*varying, weights, *options))` on the CPU, with the weights held constant.
 
     The tensors are (rows, n, points), and the weights (rows, 1, points). The law may use
     arithmetic, `sqrt`, `clamp` and `sum(0)`.
     """
+    return _Fused.apply(law, weights.detach(), options, *varying)
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, law: Callable, weights: Tensor, options: tuple, *varying: Tensor) -> Any:
+        ctx.run = partial(_run, law, weights, options)
+        ctx.save_for_backward(*varying)
+        return ctx.run(varying, backward=False)
+
+    @staticmethod
+    def backward(ctx: Any, *slopes: Tensor) -> Any:
+        varying = ctx.saved_tensors
+        gradients = ctx.run([*varying, *slopes], backward=True)
+        return None, None, None, *gradients.split([len(each) for each in varying])
+
+
+def _run(
+    law: Callable, weights: Tensor, options: tuple, varying: Sequence[Tensor], backward: bool
+) -> Tensor:
     shape = varying[0].shape[1:]
-    arrays = [tensor.flatten(1).contiguous().numpy() for tensor in varying]
+    arrays = [tensor.flatten(1).contiguous().numpy(force=True) for tensor in varying]
     if shape.numel() < LANES:
         arrays = [_repeated(array, LANES) for array in arrays]
-    arrays.append(_repeated(weights.flatten(1).detach().numpy(), shape[1] + LANES))
-    kernel, rows = _compile(law, tuple(map(len, arrays)), weights.itemsize, options)
+    arrays.append(_repeated(weights.flatten(1).numpy(), shape[1] + LANES))
+    kernel, rows = _compile(law, tuple(map(len, arrays)), weights.itemsize, options, backward)
     result = np.empty((rows, arrays[0].shape[1]), arrays[0].dtype)
     kernel((*arrays, result))
     return torch.from_numpy(result[:, : shape.numel()].reshape(rows, *shape))
@@ -39,14 +60,20 @@ def _repeated(array: np.ndarray, columns: int) -> np.ndarray:
 
 @cache
 def _compile(
-    law: Callable, rows: tuple[int, ...], itemsize: int, options: tuple
+    law: Callable, rows: tuple[int, ...], itemsize: int, options: tuple, backward: bool
 ) -> tuple[Callable, int]:
+    """`backward`: the last array but one holds the slopes of the law's results."""
     tape = Tape()
     inputs = [
         np.array([[tape.record("load", detail=(array, row))] for row in range(count)])
         for array, count in enumerate(rows)
     ]
-    results = np.concatenate(law(*(each.view(_Symbols) for each in inputs), *options), axis=None)
+    slopes = inputs.pop(-2) if backward else None
+    results: Any = np.concatenate(
+        law(*(each.view(_Symbols) for each in inputs), *options), axis=None
+    )
+    if slopes is not None:
+        results = gradient(results @ slopes[:, 0], [*np.concatenate(inputs[:-1], axis=None)])
     for row, value in enumerate(results):
         tape.write("store", value, detail=(len(rows), row))
     return compile_tape(tape, _Rows, [f"f{itemsize}[:,::1]"] * (len(rows) + 1)), len(results)

@@ -37,14 +37,20 @@ def shown_if_long[T](increments: Iterable[T], total: int, long: int) -> Iterable
 
 
 @contextmanager
+def compiling(allowed: bool) -> Iterator[None]:
+    """Let a model compile its law, which only long work repays. Its weights get no gradient."""
+    before = MAY_COMPILE.set(allowed)
+    try:
+        yield
+    finally:
+        MAY_COMPILE.reset(before)
+
+
+@contextmanager
 def without_gradients(increments: float = math.inf, rows: float = math.inf) -> Iterator[None]:
-    """For work of this many increments in a row, and in all. Only long work repays compiling."""
-    with torch.inference_mode():
-        before = MAY_COMPILE.set(increments > 1000 or rows > 20_000)
-        try:
-            yield
-        finally:
-            MAY_COMPILE.reset(before)
+    """For work of this many increments in a row, and in all."""
+    with torch.inference_mode(), compiling(increments > 1000 or rows > 20_000):
+        yield
 
 
 def march(advance: Advance, walks: Walks, memory: Memory) -> Iterator[Tensor]:
@@ -119,7 +125,8 @@ class PathNetwork(nn.Module):
             )
         steps = torch.as_tensor(time_step, dtype=like.dtype).to(like).expand(len(change))
         blocks = zip(change.split(BLOCK), steps.split(BLOCK), old.split(BLOCK), strict=True)
-        results = [self._update(*block, list(components)) for block in blocks]
+        with compiling(len(change) > 0):  # a structure calls many times, and a rank may be empty
+            results = [self._update(*block, list(components)) for block in blocks]
         stress, tangent, new = (torch.cat(column) for column in zip(*results, strict=True))
         return stress, tangent, new
 
@@ -173,9 +180,9 @@ class PathNetwork(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         # Points are independent, so one backward pass gives a row of every point's tangent.
         stress, new = self.step(increment.requires_grad_(), time_step, state, traceable=False)
-        chosen = torch.eye(6).to(stress)[components]
-        (rows,) = torch.autograd.grad(stress.sum(0), increment, chosen, is_grads_batched=True)
-        return stress.detach(), rows.transpose(0, 1)[:, :, components], new.detach()
+        totals = stress.sum(0)
+        rows = [torch.autograd.grad(totals[i], increment, retain_graph=True)[0] for i in components]
+        return stress.detach(), torch.stack(rows, 1)[:, :, components], new.detach()
 
     def _in_parts(
         self,
