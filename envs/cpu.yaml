@@ -7,6 +7,7 @@ dependencies:
   - packaging=25.0 # Snakemake needs < 26
   # Solvers
   - fenics-dolfinx=0.11.0
+  - dolfinx_mpc=0.11.0
   - mpich=5.0.1
   - mpi4py=4.1.2
   - petsc4py=3.25.4
@@ -15,6 +16,7 @@ dependencies:
   - scipy=1.18.1
   - scikit-sparse=0.5.0
   - pyfftw=0.15.1
+  - python-gmsh=4.15.2
   # Surrogates
   - pytorch-cpu=2.13.0
   - safetensors=0.8.0
@@ -27,8 +29,8 @@ dependencies:
   - matplotlib-base=3.11.2
   - jinja2=3.1.6
   - filelock=4.2.0
-  # Tests only: the textbook solver and the UMAT
-  - dolfinx_mpc=0.11.0
+  # Tests only: the UMAT, and files for VTK
+  - vtk-base=9.7.0
   - gfortran=16.2.0
   - pip:
       - snakemake==9.27.2
@@ -39,7 +41,9 @@ dependencies:
       - typer==0.35.0
       - rich==15.0.0
       - rocrate==0.16.0
-      - vtk==9.7.3
+      - imagecodecs==2027.1.1
+      - simpleitk==2.6.0
+      - meshio==5.3.5
       - onnx==1.24.0
       - onnxscript==0.7.2
       - onnxruntime==1.32.0

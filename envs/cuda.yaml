@@ -15,6 +15,8 @@ dependencies:
       - safetensors==0.8.0
       - pillow==12.3.0
       - tifffile==2026.9.20
+      - imagecodecs==2027.1.1
+      - simpleitk==2.6.0
       - filelock==4.2.0
       - pydantic==2.14.4
       - pyyaml==6.0.5
