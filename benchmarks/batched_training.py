@@ -13,7 +13,7 @@ import time
 import torch
 from torch import nn
 
-from rvefactory.surrogates.paths.perceptrons import Perceptrons, Task, fit_perceptrons
+from rvefactory.surrogates.paths.paper.perceptrons import Examples, Perceptrons, fit_perceptrons
 from rvefactory.surrogates.training import Run
 
 ROWS, TRAINING_ROWS, BATCH = 5000, 4500, 50
@@ -55,7 +55,7 @@ def main():
     torch.set_num_threads(1)
     torch.manual_seed(0)
     inputs = torch.randn(16, ROWS, 10)
-    tasks = [Task(x, (x @ torch.randn(10, 3) / 3).sin()) for x in inputs]
+    tasks = [Examples(x, (x @ torch.randn(10, 3) / 3).sin()) for x in inputs]
     print("networks  plain steps/s  batched steps/s  ratio  validation loss (plain, batched)")
     for count in (1, 3, 8, 16):
         rates, losses = [], []

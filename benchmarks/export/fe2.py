@@ -24,7 +24,7 @@ from rvefactory.export.files import write
 from rvefactory.fem import CellSolver
 from rvefactory.loading import LoadPath
 from rvefactory.store.datasets import read_dataset
-from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL
+from rvefactory.tensors.arrays import DEVIATOR, MANDEL
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = runpy.run_path(str(ROOT / "examples" / "plate" / "plate.py"))

@@ -7,7 +7,7 @@ import pandas as pd
 from rvefactory import api
 from rvefactory.fem import CellSolver
 from rvefactory.loading import LoadPath
-from rvefactory.loading.path import log_stretch
+from rvefactory.tensors.arrays import log_stretch
 
 
 def robust() -> None:

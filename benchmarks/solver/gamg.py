@@ -7,8 +7,8 @@ from mpi4py import MPI
 from petsc4py import PETSc
 
 from rvefactory.cell import Cell
-from rvefactory.fem.assembly import element_matrices
-from rvefactory.fem.grid import Grid
+from rvefactory.fem.voxel.assembly import element_matrices
+from rvefactory.fem.voxel.grid import Grid
 from rvefactory.laws.linear import unit_strain
 
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from rvefactory import microstructure
-from rvefactory.components import IN_PLANE
 from rvefactory.config.cell import CellSettings
 from rvefactory.connectivity import drop_islands
 from rvefactory.errors import InputError
 from rvefactory.laws import Law
 from rvefactory.laws.linear import elastic_matrix
 from rvefactory.laws.parameters import FileField, RandomField
-from rvefactory.laws.scalar import Scalar
 from rvefactory.microstructure import Voxels
+from rvefactory.tensors.components import IN_PLANE
+from rvefactory.tensors.scalar import Scalar
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rvefactory.components import IN_PLANE, NAMES
+from rvefactory.tensors.components import IN_PLANE, NAMES
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from scipy import ndimage
 
 from rvefactory import api
 from rvefactory.cell import phase_stiffness
-from rvefactory.components import AXES
 from rvefactory.config.models_images import StiffnessNetwork
 from rvefactory.surrogates.images.baselines import mori_tanaka
 from rvefactory.surrogates.images.medium import inverse
 from rvefactory.surrogates.images.network import GreenNetwork
+from rvefactory.tensors.components import AXES
 
 STIFF = {"law": "elastic", "young": 90.0, "poisson": 0.1}
 MIXTURES = {"porous": POROUS, "solids": {0: ROCK, 1: STIFF}, "both": POROUS | {2: STIFF}}

@@ -17,7 +17,6 @@ from scipy import linalg
 from scipy.spatial.transform import Rotation
 
 from rvefactory import api, loading, surrogates
-from rvefactory.components import AXES
 from rvefactory.config.loading import RandomWalk
 from rvefactory.config.models import ModelSettings
 from rvefactory.config.reading import validate
@@ -27,6 +26,7 @@ from rvefactory.results import Response
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates import storage
 from rvefactory.surrogates.paths.facts import describe
+from rvefactory.tensors.components import AXES
 
 MODELS = {
     "plastic": {"type": "plastic", "points": 3},

@@ -4,11 +4,11 @@ from typing import Literal
 
 import pytest
 
-from rvefactory.config.base import InputPath, Settings
 from rvefactory.config.loading import Loading
 from rvefactory.config.microstructure import Microstructure
 from rvefactory.config.reading import read_settings, read_yaml, validate
 from rvefactory.errors import InputError
+from rvefactory.settings import InputPath, Settings
 
 
 class Scatter(Settings):

@@ -13,7 +13,7 @@ from rvefactory.errors import InputError
 from rvefactory.loading import LoadPath
 from rvefactory.results import Response
 from rvefactory.surrogates.paths.metrics import summarise
-from rvefactory.surrogates.paths.paper_training import (
+from rvefactory.surrogates.paths.paper.training import (
     _database,
     _draw_classes,
     classification_accuracy,

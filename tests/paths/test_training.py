@@ -14,7 +14,7 @@ from rvefactory import surrogates
 from rvefactory.errors import InputError, UserError
 from rvefactory.loading import LoadPath
 from rvefactory.surrogates import training
-from rvefactory.surrogates.paths.perceptrons import Perceptrons, Task, fit_perceptrons
+from rvefactory.surrogates.paths.paper.perceptrons import Examples, Perceptrons, fit_perceptrons
 from rvefactory.surrogates.training import Run, fit
 
 CPU = torch.device("cpu")
@@ -107,7 +107,10 @@ def test_a_stored_model_predicts_the_same_despite_a_torn_checkpoint(walks, tmp_p
 def test_a_batch_of_networks_trains_as_each_would_alone():
     torch.manual_seed(0)
     x = torch.randn(100, 4)
-    tasks = [Task(x, x[:, :3].sin() * 5 + 2), Task(2 * x, (x[:, :1] > 0).float(), classify=True)]
+    tasks = [
+        Examples(x, x[:, :3].sin() * 5 + 2),
+        Examples(2 * x, (x[:, :1] > 0).float(), classify=True),
+    ]
     batch = Perceptrons(2, 4, 8, 3)
     start = {name: weight.detach().clone() for name, weight in batch.named_parameters()}
     history = fit_perceptrons(

@@ -27,9 +27,9 @@ from solver.cells import (
 )
 
 from rvefactory import api
-from rvefactory.laws.scalar import inverse_cbrt
 from rvefactory.loading import LoadPath
-from rvefactory.loading.path import log_stretch
+from rvefactory.tensors.arrays import log_stretch
+from rvefactory.tensors.scalar import inverse_cbrt
 
 FIBRE = {"law": "orthotropic", "e1": 230.0, "e2": 15.0, "e3": 20.0, "nu12": 0.2, "nu13": 0.25}
 FIBRE |= {"nu23": 0.3, "g12": 24.0, "g13": 18.0, "g23": 6.0}

@@ -77,7 +77,7 @@ def test_a_history_that_is_written_in_place_gives_the_same_bits(monkeypatch, law
     cell = two_phase(speckle((5, 4, 6)), law, ELASTIC | {"young": 2e4}, kinematics=kinematics)
     load = path(stress=[np.nan, 0, np.nan, np.nan, np.nan, np.nan])
     expected = api.simulate(cell, load).stress
-    monkeypatch.setattr("rvefactory.fem.assembly.CACHED_BYTES", 0)
+    monkeypatch.setattr("rvefactory.fem.voxel.assembly.CACHED_BYTES", 0)
     np.testing.assert_array_equal(api.simulate(cell, load).stress, expected)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import yaml
 
-from rvefactory.plan.starter import create_folder
+from rvefactory.commands.starter import create_folder
 
 REPOSITORY = Path(__file__).parents[2]
 WITHOUT_REPORT = ("--omit-from", "report")

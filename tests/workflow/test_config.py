@@ -15,11 +15,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from workflow.project import REPOSITORY, SOLID, pores, walks
 
-from rvefactory.config import keys
 from rvefactory.config.reading import read_yaml
 from rvefactory.config.study import Config
 from rvefactory.config.sweep import expand_config
 from rvefactory.errors import InputError
+from rvefactory.plan import keys
 from rvefactory.plan.planner import Plan
 from rvefactory.stages.simulate import share_out
 
@@ -208,7 +208,9 @@ def test_keys_cover_the_modules_that_a_stage_imports(work, entry):
     uncovered = {
         file.relative_to(keys.PACKAGE).as_posix() for file in files - set(keys.source_files(work))
     }
-    harmless = r"(\w+/)?__init__.py|errors.py|config/.*|store/(files|datasets).py"
+    harmless = (
+        r"(\w+/)?__init__.py|errors.py|settings.py|config/.*|store/(files|datasets|hashing).py"
+    )
     if work != "walks":
         harmless += "|loading/.*|microstructure/.*"  # predict reads its inputs with these
     assert not {name for name in uncovered if not re.fullmatch(harmless, name)}

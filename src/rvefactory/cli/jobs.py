@@ -14,9 +14,9 @@ def job(task: Path, ranks: int = 1) -> None:
 
 def publish(run: str, name: str) -> None:
     """Refresh the links of the study whose name has this digest."""
-    from rvefactory.config.keys import digest
     from rvefactory.plan import links
     from rvefactory.store.files import RUNS, read_json
+    from rvefactory.store.hashing import digest
 
     for study, own in read_json(RUNS / run / "plan.json")["links"].items():
         if digest(study) == name:

@@ -18,7 +18,7 @@ def train(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Train one model on the training split of a data set."""
-    from rvefactory.stages.standalone import train_model
+    from rvefactory.commands.standalone import train_model
 
     train_model(data, model, folder, seed)
     typer.echo(f"Wrote {folder}")
@@ -28,6 +28,6 @@ def evaluate(
     model: Annotated[Path, typer.Argument(help="The folder of a trained model.")], data: Data
 ) -> None:
     """Print a model's metrics on a data set, as JSON."""
-    from rvefactory.stages.standalone import evaluate_model
+    from rvefactory.commands.standalone import evaluate_model
 
     typer.echo(json.dumps(evaluate_model(model, data), indent=1))

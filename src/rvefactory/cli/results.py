@@ -33,7 +33,7 @@ def resimulate(
     ] = None,
 ) -> None:
     """Solve one sample again, and compare it with the stored one."""
-    from rvefactory.stages.resimulate import resimulate
+    from rvefactory.commands.resimulate import resimulate
 
     resimulate(dataset, sample, fields)
 

@@ -24,7 +24,7 @@ def stiffness(
 ) -> None:
     """The initial effective stiffness, the engineering constants and the porosity of a cell."""
     _prepare()
-    from rvefactory.stages import one_off
+    from rvefactory.commands import one_off
 
     one_off.stiffness(cell, as_json, fields)
 
@@ -39,6 +39,6 @@ def simulate(
 ) -> None:
     """Drive a cell along a path, and print its mean stress and dissipation as CSV."""
     _prepare()
-    from rvefactory.stages import one_off
+    from rvefactory.commands import one_off
 
     one_off.simulate(cell, path, fields, plot)

@@ -9,7 +9,7 @@ import typer
 
 def init(folder: Path) -> None:
     """Make a study folder in which snakemake runs, locally or on Slurm."""
-    from rvefactory.plan.starter import create_folder
+    from rvefactory.commands.starter import create_folder
 
     create_folder(folder)
     typer.echo(f"Edit config/config.yaml in {folder}, and run there: snakemake --cores all")
@@ -24,9 +24,9 @@ def check(
     """Validate a config; say what would run, why, and at what cost."""
     import os
 
+    from rvefactory.commands.explain import explain
     from rvefactory.config.reading import read_settings
     from rvefactory.config.resources import Site
-    from rvefactory.plan.explain import explain
     from rvefactory.plan.planner import Plan
 
     ranks = read_settings(Site, Path("slurm/site.yaml")).ranks if slurm else os.cpu_count() or 1
@@ -39,7 +39,7 @@ def clean(
     """List the stored results that no config in this folder refers to; delete them if told to."""
     from rich.filesize import decimal
 
-    from rvefactory.plan import cleaning
+    from rvefactory.commands import cleaning
     from rvefactory.plan.driver import lock_store
 
     plans = cleaning.find_plans()

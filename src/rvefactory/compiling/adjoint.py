@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from rvefactory.compiling.tape import Symbol
-from rvefactory.laws.scalar import Scalar, where
+from rvefactory.tensors.scalar import Scalar, where
 
 
 def gradient(total: Symbol, inputs: Sequence[Symbol]) -> list[Scalar]:

@@ -3,7 +3,7 @@
 import math
 from itertools import zip_longest
 
-from rvefactory.laws.scalar import Scalar, maximum, minimum, where
+from rvefactory.tensors.scalar import Scalar, maximum, minimum, where
 
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rvefactory.compiling import elementary
-from rvefactory.laws.scalar import Scalar, exp, log, sqrt
+from rvefactory.tensors.scalar import Scalar, exp, log, sqrt
 
 
 class Operation(NamedTuple):

@@ -1,1 +1,1 @@
-"""Validated settings, sweeps and stage keys. Imports nothing heavy."""
+"""Validated settings and sweeps. Imports nothing heavy."""

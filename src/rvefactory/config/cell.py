@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from rvefactory.config.base import Settings
 from rvefactory.config.microstructure import Microstructure
 from rvefactory.config.phases import Phase
 from rvefactory.laws import Law, Prony
 from rvefactory.laws.parameters import FileField, RandomField
+from rvefactory.settings import Settings
 
 TOLERANCE = 1e-5
 

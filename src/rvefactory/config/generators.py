@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from rvefactory.config.base import Settings, Span
+from rvefactory.settings import Settings, Span
 
 MAX_VOXELS = 512**3
 """In one cell."""

@@ -11,8 +11,8 @@ from pydantic import (
     model_validator,
 )
 
-from rvefactory.components import NAMES
-from rvefactory.config.base import InputPath, Settings, Span
+from rvefactory.settings import InputPath, Settings, Span
+from rvefactory.tensors.components import NAMES
 
 MAX_ROWS = 1_000_000
 """In one path."""

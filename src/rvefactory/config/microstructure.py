@@ -11,8 +11,8 @@ from pydantic import (
     Tag,
 )
 
-from rvefactory.config.base import InputPath, Settings, choices
 from rvefactory.config.generators import Axis, Block, Extents, Generator, Mix, Shape, Source
+from rvefactory.settings import InputPath, Settings, choices
 
 MAX_FILE_VOXELS = 2048**3
 """In a file from which cells are cut."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from rvefactory.config.base import Settings
+from rvefactory.settings import Settings
 
 Width = Annotated[int, Field(ge=1, le=1024)]
 

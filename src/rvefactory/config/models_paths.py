@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rvefactory.config.base import Settings
+from rvefactory.settings import Settings
 
 
 class PathModel(Settings):

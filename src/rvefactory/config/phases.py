@@ -17,9 +17,9 @@ from pydantic import (
     create_model,
 )
 
-from rvefactory.config.base import choices
 from rvefactory.laws import LAWS, Law
 from rvefactory.laws.base import LawFile
+from rvefactory.settings import choices
 
 NAMES = {law.model_fields["law"].default: law for law in LAWS}
 

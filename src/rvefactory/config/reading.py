@@ -9,8 +9,8 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from rvefactory.config.base import choices, nearest
 from rvefactory.errors import InputError
+from rvefactory.settings import choices, nearest
 
 FAULTS_SHOWN = 10
 KINDS = {

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from rvefactory.config.base import Settings
+from rvefactory.settings import Settings
 
 
 class Resources(Settings):

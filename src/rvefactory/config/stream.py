@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from rvefactory.config.base import Settings
 from rvefactory.config.cell import CellSettings
 from rvefactory.config.loading import Loading
 from rvefactory.config.microstructure import Folder, Slices
+from rvefactory.settings import Settings
 
 
 class Stream(Settings):

@@ -4,15 +4,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from rvefactory.components import NAMES
-from rvefactory.config.base import InputPath, Settings
 from rvefactory.config.cell import CellSettings
+from rvefactory.config.data import MeasuredPaths, StoredData
 from rvefactory.config.loading import Loading
 from rvefactory.config.microstructure import Folder, Microstructure, Slices
 from rvefactory.config.models import ModelSettings, family_of
 from rvefactory.config.models_images import PaperCNN
 from rvefactory.config.models_paths import PaperNetwork
 from rvefactory.config.resources import Resources
+from rvefactory.settings import Settings
+from rvefactory.tensors.components import NAMES
 
 MAX_SAMPLES = 1_000_000
 """In one split."""
@@ -33,13 +34,6 @@ Name = Annotated[str, BeforeValidator(_folder_name)]
 Count = Annotated[int, Field(ge=0, le=MAX_SAMPLES)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Sweep = dict[str, Annotated[list[Any], Field(min_length=1)]]
-Files = Annotated[
-    tuple[InputPath, ...],
-    BeforeValidator(
-        lambda value: value if isinstance(value, list | tuple) else [value],
-        json_schema_input_type=str | list[str],
-    ),
-]
 
 
 class Samples(Settings):
@@ -57,27 +51,6 @@ class TestSet(Settings):
     samples: Annotated[Count, Field(ge=1)] | None = None
     microstructure: Microstructure | None = None
     loading: Loading | None = None
-
-
-class StoredData(Settings):
-    """A data set that rvefactory gathered."""
-
-    file: InputPath
-
-
-class MeasuredPaths(Settings):
-    """Strains and stresses from a test machine or another solver."""
-
-    paths: Annotated[Files, Field(min_length=1)]
-    """CSV files, or folders of them."""
-    test: Files = ()
-    """Test paths. Without them, the last `test_share` of `paths` is kept for testing."""
-    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    columns: tuple[str, ...] | None = None
-    """Of files without a header, in which blank lines separate the paths."""
-    kinematics: Literal["small", "finite"] = "small"
-    plane: Literal["stress", "strain"] | None = None
-    rate_dependent: bool = False
 
 
 class Study(Settings):

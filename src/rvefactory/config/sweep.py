@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rvefactory.config.base import choices
 from rvefactory.config.reading import read_yaml, validate
 from rvefactory.config.resources import Resources
 from rvefactory.config.study import Config, Study, Sweep
 from rvefactory.errors import InputError
+from rvefactory.settings import choices
 
 MAX_VARIANTS = 1000
 """In one study."""

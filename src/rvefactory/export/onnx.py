@@ -8,12 +8,12 @@ import warnings
 import onnx
 import torch
 
-from rvefactory.components import NAMES
 from rvefactory.export.onnx_paths import path_graph
 from rvefactory.export.record import RETRAIN, learned, learned_names, record
 from rvefactory.store.datasets import REST
 from rvefactory.surrogates.paths.network import PathNetwork
 from rvefactory.surrogates.storage import Surrogate
+from rvefactory.tensors.components import NAMES
 
 
 def serialised(model: Surrogate) -> bytes:

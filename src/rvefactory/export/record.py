@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from rvefactory import __version__
-from rvefactory.components import NAMES
 from rvefactory.surrogates.storage import Surrogate
+from rvefactory.tensors.components import NAMES
 
 LEAST_RANGE = 0.01
 """A component with less than this share of the widest range only came along with the others."""

@@ -8,7 +8,6 @@ from importlib import resources
 import jinja2
 import numpy as np
 
-from rvefactory.components import ENGINEERING, IN_PLANE
 from rvefactory.config.models import family_of
 from rvefactory.errors import InputError
 from rvefactory.export.fortran import fixed_form, literal, translate
@@ -16,6 +15,7 @@ from rvefactory.export.record import RETRAIN, learned, learned_names, record
 from rvefactory.export.tracing import trace_update
 from rvefactory.surrogates.paths.network import PathNetwork
 from rvefactory.surrogates.storage import Surrogate
+from rvefactory.tensors.components import ENGINEERING, IN_PLANE
 
 
 def source(model: Surrogate) -> str:

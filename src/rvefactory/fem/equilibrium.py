@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rvefactory.components import ENGINEERING
-from rvefactory.fem.assembly import Assembly
-from rvefactory.fem.elasticity import Elasticity
-from rvefactory.fem.kernel import PLASTIC_WORK, STRESS, VISCOUS_LOSS
 from rvefactory.fem.quasi_newton import QuasiNewton
-from rvefactory.loading.path import as_matrix
+from rvefactory.fem.voxel.assembly import Assembly
+from rvefactory.fem.voxel.elasticity import Elasticity
+from rvefactory.fem.voxel.kernel import PLASTIC_WORK, STRESS, VISCOUS_LOSS
+from rvefactory.tensors.arrays import as_matrix
+from rvefactory.tensors.components import ENGINEERING
 
 MEMORY, MEMORY_FINITE = 6, 10
 """Quasi-Newton pairs. More pay at finite strain, where an iteration costs twice as much."""

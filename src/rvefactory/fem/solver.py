@@ -7,13 +7,14 @@ import numpy as np
 from mpi4py import MPI
 
 from rvefactory.cell import Cell, mean_matrix, mirrored
-from rvefactory.components import NAMES
 from rvefactory.errors import InputError
-from rvefactory.fem.elasticity import Elasticity, Progress, mirror_invariant
 from rvefactory.fem.equilibrium import Macro, NotConverged
 from rvefactory.fem.stepping import CUT_BACKS, Stepper
-from rvefactory.loading.path import LoadPath, turned
+from rvefactory.fem.voxel.elasticity import Elasticity, Progress, mirror_invariant
+from rvefactory.loading.path import LoadPath
 from rvefactory.results import Response, Stiffness
+from rvefactory.tensors.arrays import turned
+from rvefactory.tensors.components import NAMES
 
 
 class CellSolver:
@@ -134,7 +135,7 @@ class CellSolver:
 
     def write_fields(self, file: Path) -> None:
         """Write an XDMF file for ParaView: the end of the last path, or else each unit strain."""
-        from rvefactory.fem import fields
+        from rvefactory.fem.voxel import fields
 
         if not self.cell.materials:
             raise InputError("no solid spans the cell, so it has no fields")

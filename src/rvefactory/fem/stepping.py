@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rvefactory.components import ENGINEERING
-from rvefactory.fem import cholesky
-from rvefactory.fem.assembly import Assembly
-from rvefactory.fem.elasticity import Elasticity
 from rvefactory.fem.equilibrium import Equilibrium, Macro, NotConverged
+from rvefactory.fem.voxel import cholesky
+from rvefactory.fem.voxel.assembly import Assembly
+from rvefactory.fem.voxel.elasticity import Elasticity
+from rvefactory.tensors.components import ENGINEERING
 
 CUT_BACKS = 8
 """How many times an increment may be halved."""

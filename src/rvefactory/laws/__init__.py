@@ -7,8 +7,8 @@ from rvefactory.laws.neo_hookean import NeoHookean
 from rvefactory.laws.orthotropic import Orthotropic
 from rvefactory.laws.parameters import Fraction, NonNegative, Positive, Real, parameter
 from rvefactory.laws.prony import Prony
-from rvefactory.laws.scalar import TINY, exp, log, maximum, minimum, sqrt, where
-from rvefactory.laws.tensor import IDENTITY, ZERO, Tensor, det, dev, inner, mises, trace
+from rvefactory.tensors.scalar import TINY, exp, log, maximum, minimum, sqrt, where
+from rvefactory.tensors.tensor import IDENTITY, ZERO, Tensor, det, dev, inner, mises, trace
 
 LAWS: tuple[type[Law], ...] = (Elastic, NeoHookean, Prony, J2, Orthotropic)
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from rvefactory.config.base import InputPath, Settings
 from rvefactory.laws.parameters import FileField, Poisson, Positive, RandomField
-from rvefactory.laws.scalar import Scalar
-from rvefactory.laws.tensor import IDENTITY, Tensor, dev, trace
+from rvefactory.settings import InputPath, Settings
+from rvefactory.tensors.scalar import Scalar
+from rvefactory.tensors.tensor import IDENTITY, Tensor, dev, trace
 
 type State = tuple[Any, ...]
 """Numbers, vectors (3-tuples) and symmetric tensors. The last two turn with the material."""

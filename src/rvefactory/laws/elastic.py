@@ -3,7 +3,7 @@
 from typing import Literal
 
 from rvefactory.laws.base import Isotropic, Motion, State, Update
-from rvefactory.laws.tensor import ZERO
+from rvefactory.tensors.tensor import ZERO
 
 
 class Elastic(Isotropic):

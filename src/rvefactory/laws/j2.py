@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rvefactory.config.base import Settings
 from rvefactory.laws.base import Isotropic, Motion, State, Update
 from rvefactory.laws.parameters import NonNegative, Positive
-from rvefactory.laws.scalar import TINY, Scalar, exp, maximum, minimum, where
-from rvefactory.laws.tensor import ZERO, dev, inner, mises
+from rvefactory.settings import Settings
+from rvefactory.tensors.scalar import TINY, Scalar, exp, maximum, minimum, where
+from rvefactory.tensors.tensor import ZERO, dev, inner, mises
 
 type Table = Annotated[tuple[tuple[float, float], ...], Field(min_length=2, max_length=200)]
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rvefactory.components import IN_PLANE
 from rvefactory.laws.base import Law
-from rvefactory.laws.tensor import Tensor
+from rvefactory.tensors.components import IN_PLANE
+from rvefactory.tensors.tensor import Tensor
 
-type Elasticity = Callable[[Tensor], Tensor]
+type StressOfStrain = Callable[[Tensor], Tensor]
 
 
 def unit_strain(component: int) -> Tensor:
@@ -17,15 +17,15 @@ def unit_strain(component: int) -> Tensor:
     return Tensor.from_components([size * (index == component) for index in range(6)])
 
 
-def elasticity(law: Law, plane_stress: bool) -> Elasticity:
-    stress: Elasticity = law.elastic_stress
+def elasticity(law: Law, plane_stress: bool) -> StressOfStrain:
+    stress: StressOfStrain = law.elastic_stress
     if plane_stress:
         for component in sorted(set(range(6)) - set(IN_PLANE)):
             stress = _released(stress, component)
     return stress
 
 
-def _released(stress: Elasticity, component: int) -> Elasticity:
+def _released(stress: StressOfStrain, component: int) -> StressOfStrain:
     """The elasticity in which one strain component moves until its stress vanishes."""
     response = stress(unit_strain(component))
     direction = response / response.components[component]

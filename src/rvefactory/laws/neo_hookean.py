@@ -3,8 +3,8 @@
 from typing import Literal
 
 from rvefactory.laws.base import Isotropic, Motion, State, Update
-from rvefactory.laws.scalar import inverse_cbrt
-from rvefactory.laws.tensor import IDENTITY, dev
+from rvefactory.tensors.scalar import inverse_cbrt
+from rvefactory.tensors.tensor import IDENTITY, dev
 
 
 class NeoHookean(Isotropic):

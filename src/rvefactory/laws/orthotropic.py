@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from rvefactory.config.base import InputPath, Settings
 from rvefactory.laws.base import Law, Motion, State, Update
 from rvefactory.laws.parameters import Positive, Real
-from rvefactory.laws.tensor import ZERO, Tensor, cofactor, det, dot, rotate
+from rvefactory.settings import InputPath, Settings
+from rvefactory.tensors.tensor import ZERO, Tensor, cofactor, det, dot, rotate
 
 
 class OrientationFile(Settings):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from rvefactory.config.base import InputPath, Settings
+from rvefactory.settings import InputPath, Settings
 
 
 @dataclass(frozen=True)

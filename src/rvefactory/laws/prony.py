@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from rvefactory.config.base import Settings
 from rvefactory.laws.base import Isotropic, Motion, State, Update
 from rvefactory.laws.parameters import FileField, Fraction, Positive, RandomField
-from rvefactory.laws.scalar import TINY, Scalar, exp, maximum, where
-from rvefactory.laws.tensor import ZERO, Tensor, inner
+from rvefactory.settings import Settings
+from rvefactory.tensors.scalar import TINY, Scalar, exp, maximum, where
+from rvefactory.tensors.tensor import ZERO, Tensor, inner
 
 
 class Term(Settings):

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rvefactory.components import NAMES
-from rvefactory.config.base import choices
 from rvefactory.config.loading import MAX_ROWS, MAX_STRAIN
 from rvefactory.errors import InputError
+from rvefactory.settings import choices
+from rvefactory.tensors.components import NAMES
 
 GRADIENT = tuple(f"F_{row}{column}" for row in "xyz" for column in "xyz")
 STRAINS = (*(f"eps_{name}" for name in NAMES), *(f"gamma_{name}" for name in NAMES[3:]))

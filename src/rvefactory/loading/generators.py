@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from rvefactory.components import NAMES
 from rvefactory.config.loading import (
     MAX_ROWS,
     Creep,
@@ -18,6 +17,7 @@ from rvefactory.config.loading import (
 from rvefactory.errors import InputError
 from rvefactory.loading.path import LoadPath, from_rest, subdivide
 from rvefactory.loading.tables import read_path
+from rvefactory.tensors.components import NAMES
 
 HOLD_DECADES = 3
 """The first increment of a hold ends this many decades before the last."""

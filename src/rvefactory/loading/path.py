@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rvefactory.components import AXES
+from rvefactory.tensors.arrays import log_stretch
 
 
 @dataclass(frozen=True)
@@ -32,25 +32,6 @@ def subdivide(rows: np.ndarray, shares: np.ndarray, rest: np.ndarray | float = 0
     start, end = from_rest(rows, rest)[:-1, None], rows[:, None]
     # Measured from the end, so that the given rows and every hold come out exactly.
     return (end - (1 - shares) * (end - start)).reshape(-1, *rows.shape[1:])
-
-
-def as_matrix(components: np.ndarray) -> np.ndarray:
-    """(..., 3, 3) symmetric tensors from their (..., 6) components."""
-    return components[..., [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
-
-
-def turned(stress: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """R stress R^T (..., n, 6), with F = R U. The transposed gradients turn it back."""
-    left, _, right = np.linalg.svd(gradient)
-    rotation = left @ right
-    return (rotation @ as_matrix(stress) @ rotation.mT)[..., *np.transpose(AXES)]
-
-
-def log_stretch(gradient: np.ndarray) -> np.ndarray:
-    """ln U (n, 6) of deformation gradients F = R U (n, 3, 3)."""
-    squares, axes = np.linalg.eigh(gradient.mT @ gradient)
-    tensor = (axes * np.log(squares)[:, None] / 2) @ axes.mT
-    return tensor[:, *np.transpose(AXES)]
 
 
 def refine(path: LoadPath, factor: int) -> LoadPath:

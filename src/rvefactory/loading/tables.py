@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rvefactory.components import NAMES
 from rvefactory.errors import InputError
 from rvefactory.loading.columns import GRADIENT, STRAINS, STRESSES, Table, read_table
-from rvefactory.loading.path import LoadPath, from_rest, log_stretch, turned
+from rvefactory.loading.path import LoadPath, from_rest
 from rvefactory.results import Response
+from rvefactory.tensors.arrays import log_stretch, turned
+from rvefactory.tensors.components import NAMES
 
 if TYPE_CHECKING:
     import pandas as pd

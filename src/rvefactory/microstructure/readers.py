@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvefactory.config.base import choices
 from rvefactory.config.generators import MAX_VOXELS
 from rvefactory.config.microstructure import MAX_FILE_VOXELS, File, Raw, Stored
 from rvefactory.errors import InputError
 from rvefactory.microstructure.pictures import SizeCheck, eight_bit, read_picture, read_tiff
+from rvefactory.settings import choices
 
 PICTURES = (".png", ".bmp", ".gif", ".pgm", ".pbm", ".jpg", ".jpeg")
 TIFF = (".tif", ".tiff")

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rvefactory.config.keys import file_hash, portable
 from rvefactory.config.resources import Resources
 from rvefactory.config.stream import Stream
 from rvefactory.microstructure import Member
 from rvefactory.plan.tasks import Request, Task
 from rvefactory.plan.trial import Cost, try_stream
 from rvefactory.store import chunks
+from rvefactory.store.hashing import file_hash, portable
 
 JOB_SECONDS = 600
 RANK_SECONDS = 20

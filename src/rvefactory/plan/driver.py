@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from rvefactory.config.keys import PACKAGE, digest
 from rvefactory.config.reading import read_settings
 from rvefactory.config.resources import Site
 from rvefactory.errors import InputError, UserError
 from rvefactory.plan import links
 from rvefactory.plan.tasks import Request, Task, read_task, task_file, write_task
 from rvefactory.store.files import RECORD, RUNS, STORE, write_json
+from rvefactory.store.hashing import PACKAGE, digest
 from rvefactory.store.provenance import git_state
 
 if TYPE_CHECKING:

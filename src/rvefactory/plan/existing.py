@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from rvefactory import loading
-from rvefactory.config.study import MeasuredPaths, StoredData, Study
+from rvefactory.config.data import MeasuredPaths, StoredData
+from rvefactory.config.study import Study
 from rvefactory.errors import InputError
 from rvefactory.results import Response
 from rvefactory.store.datasets import open_store_file

@@ -8,16 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rvefactory.config import keys
 from rvefactory.config.models import family_of
 from rvefactory.config.study import Study
 from rvefactory.config.sweep import Variant, read_variants
 from rvefactory.errors import InputError
+from rvefactory.plan import keys
 from rvefactory.plan.chunking import Demand, simulation_tasks
 from rvefactory.plan.existing import resolve_data
-from rvefactory.plan.splits import Split, splits_of
+from rvefactory.plan.splits import PlannedSplit, splits_of
 from rvefactory.plan.tasks import Request, Task
 from rvefactory.store.files import RECORD, STORE, is_complete, read_json
+from rvefactory.store.hashing import digest, file_hash, fingerprint, portable, versions
 
 MAX_TOTAL_SAMPLES = 5_000_000
 """In one config, over all its variants."""
@@ -85,13 +86,13 @@ class Plan:
         self, stage: str, work: str, study: str, part: str, essentials: dict, inputs: Any = None
     ) -> Task:
         identity = {
-            "settings": keys.fingerprint(essentials),
+            "settings": fingerprint(essentials),
             "inputs": inputs,
             "code": self._code(work),
-            "libraries": keys.versions(keys.LIBRARIES.get(work, ())),
+            "libraries": versions(keys.LIBRARIES.get(work, ())),
         }
-        output = STORE / stage / keys.digest(identity) / RECORD
-        task = Task(stage, str(output), study, part, work, identity, keys.portable(essentials))
+        output = STORE / stage / digest(identity) / RECORD
+        task = Task(stage, str(output), study, part, work, identity, portable(essentials))
         self.identities[task.label] = identity
         return task
 
@@ -117,7 +118,7 @@ class Plan:
         recorded = read_json(Path(task.output))["inputs"]
         sources = [(self.tasks.get(str(STORE / name)), hash) for name, hash in recorded.items()]
         return all(
-            source.done and keys.file_hash(Path(source.output)) == hash
+            source.done and file_hash(Path(source.output)) == hash
             for source, hash in sources
             if source
         )
@@ -160,7 +161,7 @@ class Plan:
 
     def _add_gather(self, label: str, study: Study) -> Task:
         assert study.cell
-        streams: dict[str, dict[str, tuple[Demand, Split]]] = {}
+        streams: dict[str, dict[str, tuple[Demand, PlannedSplit]]] = {}
         for name, split in splits_of(study, study.cell).items():
             streams[name] = {"samples": (self._demand(label, name, split, study), split)}
             quadtree = study.cell.solver == "quadtree" and study.recheck
@@ -185,19 +186,19 @@ class Plan:
                 wanted.setdefault(demand.template.key, set()).update(ids)
             split = roles["samples"][1]
             gather.details[name] = {
-                "stream": keys.portable(split.stream.model_dump()),
-                "digest": keys.digest(roles["samples"][0].template.identity["settings"]),
+                "stream": portable(split.stream.model_dump()),
+                "digest": digest(roles["samples"][0].template.identity["settings"]),
                 "asked": split.asked,
                 "count": split.count,
                 "members": [[id, member.name, member.group] for id, member in split.members],
             }
         return gather
 
-    def _demand(self, label: str, name: str, split: Split, study: Study) -> Demand:
+    def _demand(self, label: str, name: str, split: PlannedSplit, study: Study) -> Demand:
         stream = split.stream
         work = stream.cell.solver if stream.loading is None else "walks"
         task = self._keyed("simulate", work, label, name, stream.essentials())
-        task.settings = keys.portable(stream.model_dump())
+        task.settings = portable(stream.model_dump())
         demand = self._demands.setdefault(task.key, Demand(task, stream, study.resources))
         demand.one_shape |= bool(study.models)
         return demand

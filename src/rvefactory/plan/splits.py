@@ -7,7 +7,6 @@ from typing import Any
 
 from rvefactory import microstructure
 from rvefactory.config.cell import CellSettings
-from rvefactory.config.keys import digest, file_hash, fingerprint
 from rvefactory.config.loading import unlike
 from rvefactory.config.microstructure import Folder, Slices
 from rvefactory.config.stream import Stream
@@ -15,12 +14,13 @@ from rvefactory.config.study import Study
 from rvefactory.errors import InputError
 from rvefactory.microstructure import Member
 from rvefactory.store.chunks import index_ids
+from rvefactory.store.hashing import digest, file_hash, fingerprint
 
 REFINEMENT = 10
 
 
 @dataclass(frozen=True)
-class Split:
+class PlannedSplit:
     stream: Stream
     count: int
     members: list[tuple[str, Member]] = field(default_factory=list)
@@ -40,22 +40,22 @@ class Split:
         names = [[id, member.name, member.group] for id, member in self.members]
         return {"count": self.count, "files": digest(names)}
 
-    def rechecked(self, share: float) -> "Split":
+    def rechecked(self, share: float) -> "PlannedSplit":
         """A share of its samples, for DOLFINx. They stay the same when the split grows."""
         cell = self.stream.cell.model_copy(update={"solver": "dolfinx"})
         stream = self.stream.model_copy(update={"cell": cell})
         if not self.members:
-            return Split(stream, math.ceil(round(share * self.count, 6)), asked=False)
+            return PlannedSplit(stream, math.ceil(round(share * self.count, 6)), asked=False)
         # By the image's own hash, so that adding one image never adds another.
         members = [
             (id, member) for id, member in self.members if int(id, 16) < share * 16 ** len(id)
         ]
         if not members and self.members[0][1].split == "train":
             members = self.members[:1]
-        return Split(stream, len(members), members, asked=False)
+        return PlannedSplit(stream, len(members), members, asked=False)
 
 
-def splits_of(study: Study, cell: CellSettings) -> dict[str, Split]:
+def splits_of(study: Study, cell: CellSettings) -> dict[str, PlannedSplit]:
     def stream(name: str, **changes: Any) -> Stream:
         own = Stream.model_construct(cell=cell, loading=study.loading, seed=study.seed, name=name)
         return own.model_copy(update=changes)
@@ -65,21 +65,21 @@ def splits_of(study: Study, cell: CellSettings) -> dict[str, Split]:
         splits = _collection(stream("train"), study)
     else:
         splits = {
-            "train": Split(stream("train"), counts.train or 1),
-            "test": Split(stream("test"), counts.test or 0),
+            "train": PlannedSplit(stream("train"), counts.train or 1),
+            "test": PlannedSplit(stream("test"), counts.test or 0),
         }
     if study.loading is not None and study.models:
         for name, loading in unlike(study.loading).items():
-            splits[name] = Split(stream(name, loading=loading), counts.unlike, asked=False)
+            splits[name] = PlannedSplit(stream(name, loading=loading), counts.unlike, asked=False)
         repeated = min(counts.unlike, splits["test"].count)
-        splits["refined"] = Split(stream("test", refine=REFINEMENT), repeated, asked=False)
+        splits["refined"] = PlannedSplit(stream("test", refine=REFINEMENT), repeated, asked=False)
     for name, test in study.tests.items():
         if test.microstructure:
             own = stream(name, cell=cell.model_copy(update={"microstructure": test.microstructure}))
         else:
             own = stream(name, loading=test.loading)
         members = members_of(own)[: test.samples] if own.of_files else []
-        splits[name] = Split(own, len(members) or test.samples or 0, members)
+        splits[name] = PlannedSplit(own, len(members) or test.samples or 0, members)
     return {name: split for name, split in splits.items() if split.count}
 
 
@@ -92,7 +92,7 @@ def members_of(stream: Stream) -> list[tuple[str, Member]]:
     ]
 
 
-def _collection(stream: Stream, study: Study) -> dict[str, Split]:
+def _collection(stream: Stream, study: Study) -> dict[str, PlannedSplit]:
     """The source sets the blocks. Counts shorten them, and then the buffer is left out."""
     everything = members_of(stream)
     counts = {"train": study.samples.train, "buffer": None, "test": study.samples.test}
@@ -106,7 +106,7 @@ def _collection(stream: Stream, study: Study) -> dict[str, Split]:
                 f"samples.{name} is {count}, but only {len(members)} of the {len(everything)} "
                 f"images fall to that split. Leave it out to take them all"
             )
-        splits[name] = Split(stream, len(members[:count]), members[:count])
+        splits[name] = PlannedSplit(stream, len(members[:count]), members[:count])
     if study.models and not splits["test"].count:
         raise InputError(
             f"models need test images, and none of the {len(everything)} is left for that. "

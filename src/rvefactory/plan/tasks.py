@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rvefactory.config.keys import digest
 from rvefactory.store.files import RUNS, read_json, write_json
+from rvefactory.store.hashing import digest
 
 STAGES = ("simulate", "gather", "train", "evaluate", "metrics", "report")
 

@@ -18,7 +18,7 @@ _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(4)  # exact for H and G
 
 
 @dataclass(frozen=True)
-class Element:
+class ScaledBoundaryElement:
     """Its 19 unknowns are x and y of the fluctuation at 8 slots, then the mean strain.
 
     Slots run anticlockwise from the origin. The even ones are corners, and the odd ones hold a
@@ -45,7 +45,7 @@ def hybrid_element(
     hanging_y: float,
     pattern: int,
     elastic: tuple[float, ...],
-) -> Element:
+) -> ScaledBoundaryElement:
     """Bits 0 to 3 of `pattern` add a node to the bottom, right, top and left edge.
 
     It lies at x = `hanging_x` or y = `hanging_y`. `elastic` is the 3 x 3 stiffness, flattened.
@@ -62,7 +62,7 @@ def hybrid_element(
     flexibility = _flexibility(nodes, np.linalg.inv(np.reshape(elastic, (3, 3))))
     leverage = _leverage(nodes) @ displacement.reshape(-1, 19)
     parameters = np.linalg.solve(flexibility, leverage)
-    return Element(nodes, leverage.T @ parameters, parameters)
+    return ScaledBoundaryElement(nodes, leverage.T @ parameters, parameters)
 
 
 def _stress_basis(points: np.ndarray, nodes: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rvefactory.quadtree.element import Element, hybrid_element
+from rvefactory.quadtree.element import ScaledBoundaryElement, hybrid_element
 from rvefactory.quadtree.tree import leaves
 
 # An element has eight slots for nodes, anticlockwise: corners are even, hanging nodes odd.
@@ -32,7 +32,7 @@ class Mesh:
     """(elements,) indexes `kinds`."""
     factor: np.ndarray
     """(elements,) C11 of the element's material."""
-    kinds: list[Element]
+    kinds: list[ScaledBoundaryElement]
     """Each is made for a square of size 1 and a factor of 1."""
     nodes: np.ndarray
     """(nodes, 2) in order of elimination."""

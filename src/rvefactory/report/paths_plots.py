@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rvefactory.components import ENGINEERING, NAMES
 from rvefactory.loading.path import from_rest
 from rvefactory.report.paths_tables import lookup
 from rvefactory.report.sections import ModelResult, Plot
 from rvefactory.results import Response
 from rvefactory.store.datasets import PathSet
+from rvefactory.tensors.components import ENGINEERING, NAMES
 
 PANEL = (3.2, 2.7)
 """Inches."""

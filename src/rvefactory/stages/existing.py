@@ -7,9 +7,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from rvefactory.components import ENGINEERING
+from rvefactory.config.data import MeasuredPaths, StoredData
 from rvefactory.config.reading import validate
-from rvefactory.config.study import MeasuredPaths, StoredData
 from rvefactory.plan.existing import measured_splits
 from rvefactory.plan.tasks import Task
 from rvefactory.results import Response
@@ -18,6 +17,7 @@ from rvefactory.store.chunks import index_ids, walk_sample
 from rvefactory.store.files import atomic
 from rvefactory.store.labels import write_labels
 from rvefactory.store.writing import new_dataset, write_split
+from rvefactory.tensors.components import ENGINEERING
 
 
 def import_data(task: Task, record: dict[str, Any]) -> list[str]:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from rvefactory.config.keys import code_digest, fingerprint
 from rvefactory.errors import UserError
+from rvefactory.plan.keys import code_digest
 from rvefactory.plan.tasks import Task
+from rvefactory.store.hashing import fingerprint
 
 
 def require_unchanged(task: Task, settings: dict[str, Any] | None = None) -> None:

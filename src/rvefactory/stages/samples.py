@@ -10,13 +10,13 @@ import numpy as np
 from rvefactory import loading, microstructure
 from rvefactory.api import solve_stiffness
 from rvefactory.cell import Cell, build_cell, phase_stiffness, plane_of
-from rvefactory.config.keys import digest, fingerprint
 from rvefactory.config.microstructure import Crops, File
 from rvefactory.config.reading import validate
 from rvefactory.config.stream import Stream
 from rvefactory.errors import SolverError, UserError
 from rvefactory.store.chunks import Sample, walk_sample
 from rvefactory.store.datasets import REST
+from rvefactory.store.hashing import digest, fingerprint
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm

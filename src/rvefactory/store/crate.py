@@ -8,9 +8,9 @@ from typing import Any
 from rocrate.model.contextentity import ContextEntity
 from rocrate.rocrate import ROCrate
 
-from rvefactory.config.keys import file_hash
 from rvefactory.errors import InputError, UserError
 from rvefactory.store.files import RECORD
+from rvefactory.store.hashing import file_hash
 from rvefactory.store.lineage import Step, lineage, summary
 
 FORMATS = {".h5": "application/x-hdf5", ".json": "application/json", ".csv": "text/csv"}

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rvefactory.config.keys import file_hash
 from rvefactory.errors import InputError
 from rvefactory.store.chunks import read_provenance
 from rvefactory.store.files import RECORD, STORE, read_json
+from rvefactory.store.hashing import file_hash
 
 
 @dataclass

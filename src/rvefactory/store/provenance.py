@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from rvefactory import __version__
-from rvefactory.config.keys import LIBRARIES, PACKAGE, file_hash, versions
 from rvefactory.store.files import RECORD, STORE, write_json
+from rvefactory.store.hashing import PACKAGE, file_hash, versions
 
-PACKAGES = sorted({"h5py", "mpi4py", "pydantic", "snakemake"}.union(*LIBRARIES.values()))
+PACKAGES = (
+    "fenics-basix", "fenics-dolfinx", "h5py", "mpi4py", "numba", "numpy", "pydantic", "pyfftw",
+    "scikit-sparse", "scipy", "snakemake", "torch",
+)  # fmt: skip
 
 
 def now() -> str:

@@ -13,8 +13,8 @@ product, which on grids of this size is as fast as an FFT and exports to any run
 import numpy as np
 from torch import Tensor, nn
 
-from rvefactory.components import AXES
 from rvefactory.surrogates.images.medium import constant
+from rvefactory.tensors.components import AXES
 
 
 def _components(dimension: int) -> list[tuple[int, int]]:

@@ -11,12 +11,12 @@ from rvefactory.errors import InputError
 from rvefactory.results import Response
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths import safety
-from rvefactory.surrogates.paths.facts import elastic_matrix
 from rvefactory.surrogates.paths.metrics import summarise
 from rvefactory.surrogates.paths.network import BLOCK, Ensemble
-from rvefactory.surrogates.paths.paper import PlasticI
-from rvefactory.surrogates.paths.paper_training import classification_accuracy
+from rvefactory.surrogates.paths.paper.networks import PlasticI
+from rvefactory.surrogates.paths.paper.training import classification_accuracy
 from rvefactory.surrogates.storage import Surrogate
+from rvefactory.tensors.arrays import for_tensor_strain
 
 TIMED_ROWS = 150_000
 
@@ -33,7 +33,7 @@ def evaluate(
     loaded = {name: split.loaded for name, split in splits.items() if name != "refined"}
     if not (test := loaded.get("test")):
         raise InputError("A model is evaluated on test walks, and this data set has none.")
-    elastic = elastic_matrix(model.facts["stiffness"])
+    elastic = for_tensor_strain(model.facts["stiffness"])
     errors: dict[str, Any] = {}
     predictions = {}
     for name, walks in loaded.items():

@@ -6,22 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rvefactory.components import ENGINEERING
 from rvefactory.errors import InputError
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths.walks import StrainHistory, increments
+from rvefactory.tensors.arrays import MANDEL, TRACE, for_tensor_strain
 
 type Facts = dict[str, Any]
-
-MANDEL = np.sqrt(ENGINEERING)
-"""Scales a tensor's six components so that their length is its norm."""
-TRACE = np.array([1.0, 1, 1, 0, 0, 0])
-DEVIATOR = np.eye(6) - np.outer(TRACE, TRACE) / 3
-
-
-def elastic_matrix(stiffness: Any) -> np.ndarray:
-    """The matrix that takes tensor strain to stress, from one for engineering shear."""
-    return np.asarray(stiffness) * MANDEL**2
 
 
 def extent(path: StrainHistory) -> dict[str, np.ndarray]:
@@ -46,7 +36,7 @@ def describe(data: PathSet) -> Facts:
     reacting = [i for i in range(2 if data.plane == "stress" else 3) if stiff[i]]
     strain = np.concatenate([np.zeros((1, 6)), *(walk.strain for walk in walks)])
     stress = np.concatenate([walk.stress for walk in walks])
-    elastic = strain @ elastic_matrix(data.stiffness).T
+    elastic = strain @ for_tensor_strain(data.stiffness).T
     energy = np.sum(elastic * strain * MANDEL**2, axis=1)
     extents = [extent(walk) for walk in walks]
     measured = {name: np.concatenate([e[name] for e in extents]) for name in extents[0]}
@@ -110,7 +100,7 @@ class Frame(nn.Module):
         matrices = {
             "to_x": MANDEL[:, None] * select @ root / scale,
             "from_y": scale * root @ select.T / MANDEL,
-            "elastic": elastic_matrix(facts["stiffness"]).T,
+            "elastic": for_tensor_strain(facts["stiffness"]).T,
             "dilation": select @ select.T @ TRACE[:, None] * (facts["kinematics"] == "finite"),
         }
         for name, matrix in matrices.items():

@@ -12,7 +12,7 @@ from torch import Tensor
 from rvefactory.compiling.adjoint import gradient
 from rvefactory.compiling.simd import Layout, compile_tape
 from rvefactory.compiling.tape import Tape
-from rvefactory.laws.scalar import maximum, minimum, sqrt
+from rvefactory.tensors.scalar import maximum, minimum, sqrt
 
 LANES = 16
 

@@ -11,10 +11,11 @@ from torch.nn.utils import parameters_to_vector
 
 from rvefactory.config.models_paths import LeastSquaresModel
 from rvefactory.results import Response
-from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL, Frame
+from rvefactory.surrogates.paths.facts import Frame
 from rvefactory.surrogates.paths.network import PathNetwork, without_gradients
 from rvefactory.surrogates.paths.walks import Walks, thin
 from rvefactory.surrogates.training import History, Run, fit
+from rvefactory.tensors.arrays import DEVIATOR, MANDEL
 
 ROWS_PER_WALK = 24
 """Walks are thinned towards this many labels; more would repeat their neighbours."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rvefactory.components import NAMES
-from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL
+from rvefactory.tensors.arrays import DEVIATOR, MANDEL
+from rvefactory.tensors.components import NAMES
 
 
 def path_error(predicted: np.ndarray, true: np.ndarray) -> float:

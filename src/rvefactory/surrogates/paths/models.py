@@ -8,13 +8,13 @@ import torch
 
 from rvefactory.config.models_paths import PaperNetwork, PathModelSettings, Plastic, Recurrent
 from rvefactory.store.datasets import PathSet
-from rvefactory.surrogates.paths import paper
 from rvefactory.surrogates.paths.facts import Facts, describe
 from rvefactory.surrogates.paths.hyperelastic import Energy
 from rvefactory.surrogates.paths.least_squares import fit_least_squares
 from rvefactory.surrogates.paths.metrics import change
 from rvefactory.surrogates.paths.network import Ensemble, PathNetwork
-from rvefactory.surrogates.paths.paper_training import fit_paper
+from rvefactory.surrogates.paths.paper import networks
+from rvefactory.surrogates.paths.paper.training import fit_paper
 from rvefactory.surrogates.paths.plastic import PlasticPoints
 from rvefactory.surrogates.paths.recurrent import StateCell, fit_recurrent
 from rvefactory.surrogates.paths.viscoelastic import MaxwellPoints
@@ -27,11 +27,11 @@ NETWORKS: dict[str, Callable[[Any, Facts], PathNetwork]] = {
     "viscoelastic": MaxwellPoints,
     "plastic": PlasticPoints,
     "recurrent": StateCell,
-    "paper_hyperelastic": paper.Hyperelastic,
-    "paper_viscoelastic": paper.Viscoelastic,
-    "paper_plastic_1": paper.PlasticI,
-    "paper_plastic_2": paper.PlasticII,
-    "paper_plastic_3": paper.PlasticIII,
+    "paper_hyperelastic": networks.Hyperelastic,
+    "paper_viscoelastic": networks.Viscoelastic,
+    "paper_plastic_1": networks.PlasticI,
+    "paper_plastic_2": networks.PlasticII,
+    "paper_plastic_3": networks.PlasticIII,
 }
 
 

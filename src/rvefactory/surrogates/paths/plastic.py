@@ -7,9 +7,10 @@ from torch import Tensor
 
 from rvefactory.config.models_paths import Plastic
 from rvefactory.errors import InputError
-from rvefactory.surrogates.paths.facts import DEVIATOR, MANDEL, Facts
+from rvefactory.surrogates.paths.facts import Facts
 from rvefactory.surrogates.paths.network import MAY_COMPILE, Memory
 from rvefactory.surrogates.paths.points import PointNetwork
+from rvefactory.tensors.arrays import DEVIATOR, MANDEL
 
 LONG = 0.3
 """The length of an increment of x past which it is taken in two parts."""

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvefactory.components import NAMES
 from rvefactory.errors import InputError
 from rvefactory.loading import LoadPath, path_table, read_path, refine
-from rvefactory.loading.path import turned
 from rvefactory.surrogates.paths.control import meet_stresses
 from rvefactory.surrogates.paths.facts import Facts, extent
 from rvefactory.surrogates.paths.network import BLOCK, Ensemble, PathNetwork
 from rvefactory.surrogates.paths.walks import increments
 from rvefactory.surrogates.storage import Surrogate
+from rvefactory.tensors.arrays import turned
+from rvefactory.tensors.components import NAMES
 
 
 def predict(model: Surrogate, inputs: Sequence[Path]) -> pd.DataFrame:

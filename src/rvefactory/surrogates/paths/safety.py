@@ -8,10 +8,11 @@ import numpy as np
 
 from rvefactory.loading.path import LoadPath, from_rest, refine
 from rvefactory.results import Response
-from rvefactory.surrogates.paths.facts import MANDEL, TRACE, Facts, elastic_matrix
+from rvefactory.surrogates.paths.facts import Facts
 from rvefactory.surrogates.paths.metrics import change
 from rvefactory.surrogates.paths.network import PathNetwork
 from rvefactory.surrogates.paths.walks import increments, select_rows, thin
+from rvefactory.tensors.arrays import MANDEL, TRACE, for_tensor_strain
 
 WALKS, ROWS = 20, 200
 """The checks run on the first rows of the first test walks."""
@@ -97,7 +98,7 @@ def _permutation(
     components = facts["components"]
     if set(order[components]) != set(components):
         return None
-    elastic = elastic_matrix(facts["stiffness"])
+    elastic = for_tensor_strain(facts["stiffness"])
     turned = elastic[np.ix_(order, order)]
     if np.abs(turned - elastic).max() > ISOTROPY * np.abs(elastic).max():
         return None

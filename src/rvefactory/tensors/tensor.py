@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from rvefactory.components import AXES
-from rvefactory.laws.scalar import Scalar, sqrt
+from rvefactory.tensors.components import AXES
+from rvefactory.tensors.scalar import Scalar, sqrt
 
 type Vector = tuple[Scalar, ...]
 

@@ -6,10 +6,10 @@ from mpi4py import MPI
 from pyfftw import empty_aligned
 
 from rvefactory.cell import Cell, Material
-from rvefactory.fem.blocks import LANES
-from rvefactory.fem.element import Element, unit_stiffnesses
-from rvefactory.fem.grid import Grid
-from rvefactory.fem.kernel import (
+from rvefactory.fem.voxel.blocks import LANES
+from rvefactory.fem.voxel.element import Element, unit_stiffnesses
+from rvefactory.fem.voxel.grid import Grid
+from rvefactory.fem.voxel.kernel import (
     STRESS,
     TOTALS,
     VOLUME,
@@ -18,7 +18,7 @@ from rvefactory.fem.kernel import (
     flatten,
     kernel_for,
 )
-from rvefactory.laws.scalar import Scalar
+from rvefactory.tensors.scalar import Scalar
 
 CACHED_BYTES = 4e6
 """A larger history is written only once an increment has converged, at the price of one more

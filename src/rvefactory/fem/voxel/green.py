@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 
 from rvefactory.compiling.cache import compiled
-from rvefactory.components import AXES, IN_PLANE
-from rvefactory.fem.grid import Grid
-from rvefactory.fem.transforms import Fourier, SineCosine
-from rvefactory.laws.scalar import Scalar
-from rvefactory.laws.tensor import Tensor, cofactor, dot
+from rvefactory.fem.voxel.grid import Grid
+from rvefactory.fem.voxel.transforms import Fourier, SineCosine
+from rvefactory.tensors.components import AXES, IN_PLANE
+from rvefactory.tensors.scalar import Scalar
+from rvefactory.tensors.tensor import Tensor, cofactor, dot
 
 
 class Green:

@@ -7,14 +7,14 @@ from mpi4py import MPI
 from scipy.linalg import blas
 
 from rvefactory.cell import Cell, mean_matrix
-from rvefactory.components import AXES
 from rvefactory.errors import SolverError
-from rvefactory.fem import cholesky
-from rvefactory.fem.assembly import Assembly, element_matrices
-from rvefactory.fem.green import Green
-from rvefactory.fem.grid import Grid
+from rvefactory.fem.voxel import cholesky
+from rvefactory.fem.voxel.assembly import Assembly, element_matrices
+from rvefactory.fem.voxel.green import Green
+from rvefactory.fem.voxel.grid import Grid
 from rvefactory.laws.linear import unit_strain
 from rvefactory.results import without_noise
+from rvefactory.tensors.components import AXES
 
 type Preconditioner = Callable[[np.ndarray], np.ndarray]
 type Progress = Callable[[], object] | None

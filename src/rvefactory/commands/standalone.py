@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from rvefactory import surrogates
-from rvefactory.config.keys import code_digest, digest, file_hash
+from rvefactory.config.data import MeasuredPaths
 from rvefactory.config.models import ModelSettings, family_of
 from rvefactory.config.reading import read_settings, validate
-from rvefactory.config.study import MeasuredPaths
 from rvefactory.errors import InputError
 from rvefactory.plan.existing import with_tables
+from rvefactory.plan.keys import code_digest
 from rvefactory.stages.existing import write_measured
 from rvefactory.stages.learn import read_for_models
 from rvefactory.store.datasets import PathSet, Split
+from rvefactory.store.hashing import digest, file_hash
 from rvefactory.store.provenance import describe_process, git_state, seal
 from rvefactory.store.writing import new_dataset
 

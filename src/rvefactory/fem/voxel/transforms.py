@@ -10,7 +10,7 @@ import numpy as np
 import pyfftw
 from scipy import fft
 
-from rvefactory.fem.grid import Grid, even_cuts, held_axes
+from rvefactory.fem.voxel.grid import Grid, even_cuts, held_axes
 
 
 class Transpose:

@@ -7,10 +7,10 @@ from dolfinx import fem, io, mesh
 from mpi4py import MPI
 
 from rvefactory.cell import Cell
-from rvefactory.components import NAMES
-from rvefactory.fem.assembly import Assembly
-from rvefactory.fem.elasticity import Elasticity
+from rvefactory.fem.voxel.assembly import Assembly
+from rvefactory.fem.voxel.elasticity import Elasticity
 from rvefactory.laws.linear import unit_strain
+from rvefactory.tensors.components import NAMES
 
 
 def write_state(file: Path, cell: Cell, assembly: Assembly, comm: MPI.Comm) -> None:

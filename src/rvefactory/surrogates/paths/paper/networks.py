@@ -13,7 +13,7 @@ from rvefactory.config.models_paths import PaperNetwork
 from rvefactory.errors import InputError
 from rvefactory.surrogates.paths.facts import Facts
 from rvefactory.surrogates.paths.network import Memory, PathNetwork
-from rvefactory.surrogates.paths.perceptrons import Perceptrons
+from rvefactory.surrogates.paths.paper.perceptrons import Perceptrons
 
 
 class PaperModel(PathNetwork):

@@ -12,8 +12,8 @@ from rvefactory.config.models_paths import PaperNetwork
 from rvefactory.errors import InputError
 from rvefactory.results import Response
 from rvefactory.surrogates.paths.network import Memory, march
-from rvefactory.surrogates.paths.paper import PaperModel, PlasticI
-from rvefactory.surrogates.paths.perceptrons import Perceptrons, Task, fit_perceptrons
+from rvefactory.surrogates.paths.paper.networks import PaperModel, PlasticI
+from rvefactory.surrogates.paths.paper.perceptrons import Examples, Perceptrons, fit_perceptrons
 from rvefactory.surrogates.paths.walks import Walks, increments
 from rvefactory.surrogates.training import Run
 
@@ -31,11 +31,13 @@ def fit_paper(
     for _ in members:
         if isinstance(model, PlasticI):
             balanced, rows = _draw_classes(plastic, settings.points)
-            tasks.append(Task(inputs[balanced], plastic[balanced, None].double(), classify=True))
+            tasks.append(
+                Examples(inputs[balanced], plastic[balanced, None].double(), classify=True)
+            )
         else:
             points = settings.points or max(len(inputs), FEWEST_POINTS)
             rows = _draw(torch.ones_like(plastic), points, "")
-        tasks += [Task(inputs[rows], target[rows]) for target in targets]
+        tasks += [Examples(inputs[rows], target[rows]) for target in targets]
     batch = Perceptrons(len(tasks), model.input_count, settings.width, 3)
     history = fit_perceptrons(
         batch,

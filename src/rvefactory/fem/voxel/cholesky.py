@@ -6,8 +6,8 @@ import numpy as np
 from mpi4py import MPI
 
 from rvefactory.cell import Cell
-from rvefactory.fem.assembly import element_matrices
-from rvefactory.fem.grid import Grid, held_axes
+from rvefactory.fem.voxel.assembly import element_matrices
+from rvefactory.fem.voxel.grid import Grid, held_axes
 
 
 def affordable(cell: Cell) -> bool:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from rvefactory import api
 from rvefactory.cell import Cell
-from rvefactory.components import NAMES
 from rvefactory.errors import InputError, SolverError
 from rvefactory.loading import path_columns, read_path
 from rvefactory.loading.path import from_rest
 from rvefactory.results import Response, Stiffness
+from rvefactory.tensors.components import NAMES
 
 QUIET_SECONDS = 3
 

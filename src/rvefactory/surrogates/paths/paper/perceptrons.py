@@ -51,7 +51,7 @@ class Perceptrons(nn.Module):
 
 
 @dataclass(frozen=True)
-class Task:
+class Examples:
     """The rows that one network learns from, in random order: the last tenth validates."""
 
     inputs: Tensor
@@ -62,7 +62,7 @@ class Task:
 
 def fit_perceptrons(
     network: Perceptrons,
-    tasks: list[Task],
+    tasks: list[Examples],
     *,
     epochs: int,
     batch_size: int,

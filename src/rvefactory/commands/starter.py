@@ -4,9 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
-from rvefactory.config.keys import PACKAGE
 from rvefactory.config.study import Config
 from rvefactory.errors import InputError
+from rvefactory.store.hashing import PACKAGE
 
 FILES = {
     "Snakefile": "Snakefile",

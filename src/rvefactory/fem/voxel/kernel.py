@@ -9,14 +9,14 @@ from typing import Literal
 from rvefactory.compiling.tape import Loop, Tape
 from rvefactory.config.phases import blame
 from rvefactory.errors import InputError
-from rvefactory.fem.blocks import compile_blocks
-from rvefactory.fem.element import Element
-from rvefactory.fem.kinematics import finite_strain, linear, small_strain
+from rvefactory.fem.voxel.blocks import compile_blocks
+from rvefactory.fem.voxel.element import Element
+from rvefactory.fem.voxel.kinematics import finite_strain, linear, small_strain
 from rvefactory.laws import Law, Motion, State, Tensor, Update, minimum
 from rvefactory.laws.base import LawFile
 from rvefactory.laws.linear import elasticity
-from rvefactory.laws.scalar import Scalar
-from rvefactory.laws.tensor import dot, rotate
+from rvefactory.tensors.scalar import Scalar
+from rvefactory.tensors.tensor import dot, rotate
 
 type Mode = Literal["linear", "small", "finite"]
 """`linear` applies the initial stiffness to the increment alone."""

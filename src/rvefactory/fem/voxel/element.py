@@ -14,8 +14,8 @@ from itertools import product
 import basix
 import numpy as np
 
-from rvefactory.laws.scalar import Scalar
-from rvefactory.laws.tensor import Tensor, sym, trace
+from rvefactory.tensors.scalar import Scalar
+from rvefactory.tensors.tensor import Tensor, sym, trace
 
 type Nodal = Sequence[Sequence[Scalar]]
 """A vector field on one voxel, indexed [component][corner]."""

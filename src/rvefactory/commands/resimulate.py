@@ -10,7 +10,6 @@ import h5py
 import numpy as np
 from mpi4py import MPI
 
-from rvefactory.config.keys import digest, fingerprint, portable
 from rvefactory.config.reading import validate
 from rvefactory.config.stream import Stream
 from rvefactory.errors import InputError
@@ -20,6 +19,7 @@ from rvefactory.plan.splits import members_of
 from rvefactory.stages.samples import Images, Walks
 from rvefactory.store.chunks import ID_DIGITS
 from rvefactory.store.datasets import open_store_file
+from rvefactory.store.hashing import digest, fingerprint, portable
 
 
 def resimulate(dataset: Path, sample: str, fields: Path | None) -> None:

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import add, mul
 
-from rvefactory.fem.element import Element, from_modes, to_modes
+from rvefactory.fem.voxel.element import Element, from_modes, to_modes
 from rvefactory.laws import Motion, Update
-from rvefactory.laws.linear import Elasticity
-from rvefactory.laws.scalar import Scalar, inverse_cbrt, log, minimum
-from rvefactory.laws.tensor import IDENTITY, Tensor, cofactor, det, dot, trace
+from rvefactory.laws.linear import StressOfStrain
+from rvefactory.tensors.scalar import Scalar, inverse_cbrt, log, minimum
+from rvefactory.tensors.tensor import IDENTITY, Tensor, cofactor, det, dot, trace
 
 type Modes = list[Tensor]
 type Respond = Callable[[Scalar, Motion, Tensor], Update]
@@ -35,7 +35,7 @@ class Voxel:
     volume_ratio_min: Scalar = 1.0
 
 
-def linear(element: Element, gradient: Modes, elasticity: Elasticity) -> Voxel:
+def linear(element: Element, gradient: Modes, elasticity: StressOfStrain) -> Voxel:
     """A linear law maps each mode of strain to that mode of stress, so it needs no points."""
     stress = element.with_mean_trace([elasticity(mode) for mode in element.strain(gradient)])
     return Voxel(stress, stress[0])

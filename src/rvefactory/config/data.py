@@ -1,0 +1,36 @@
+"""Data that exist already, which a study names in place of a cell."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from rvefactory.settings import InputPath, Settings
+
+Files = Annotated[
+    tuple[InputPath, ...],
+    BeforeValidator(
+        lambda value: value if isinstance(value, list | tuple) else [value],
+        json_schema_input_type=str | list[str],
+    ),
+]
+
+
+class StoredData(Settings):
+    """A data set that rvefactory gathered."""
+
+    file: InputPath
+
+
+class MeasuredPaths(Settings):
+    """Strains and stresses from a test machine or another solver."""
+
+    paths: Annotated[Files, Field(min_length=1)]
+    """CSV files, or folders of them."""
+    test: Files = ()
+    """Test paths. Without them, the last `test_share` of `paths` is kept for testing."""
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    columns: tuple[str, ...] | None = None
+    """Of files without a header, in which blank lines separate the paths."""
+    kinematics: Literal["small", "finite"] = "small"
+    plane: Literal["stress", "strain"] | None = None
+    rate_dependent: bool = False

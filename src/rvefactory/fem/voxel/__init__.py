@@ -1,0 +1,1 @@
+"""The voxel solver: one trilinear element for each voxel, and no matrix."""

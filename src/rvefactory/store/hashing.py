@@ -1,0 +1,71 @@
+"""Hashes of settings and files, and the versions of libraries."""
+
+import functools
+import hashlib
+import importlib.metadata
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_hash(file: Path) -> str:
+    """SHA-256. A folder in the settings is a stack of pictures, whose order counts."""
+    if file.is_dir():
+        from rvefactory.microstructure.readers import image_files
+
+        return hashlib.sha256("".join(map(file_hash, image_files(file))).encode()).hexdigest()
+    status = file.stat()
+    return _file_hash(file.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.cache
+def _file_hash(file: Path, *status: int) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _plain(value: Any, convert: Callable[[Path], Any]) -> Any:
+    """Dumped settings as JSON, in which 2 and 2.0 are one number."""
+    match value:
+        case dict():
+            return {str(key): _plain(item, convert) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item, convert) for item in value]
+        case Path():
+            return convert(value)
+        case float() if value.is_integer():
+            return int(value)
+    return value
+
+
+def fingerprint(settings: Any, hash_of: Callable[[Path], str] = file_hash) -> Any:
+    """Dumped settings, with each file's contents in place of its name."""
+    return _plain(settings, lambda file: f"sha256:{hash_of(file)}")
+
+
+def portable(settings: Any) -> Any:
+    """Dumped settings as JSON. Files in the working folder are named so that it can move."""
+    here = Path.cwd()
+    return _plain(
+        settings, lambda file: str(file.relative_to(here) if file.is_relative_to(here) else file)
+    )
+
+
+@functools.cache
+def _version(name: str) -> str | None:
+    try:
+        return importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def versions(names: Iterable[str]) -> dict[str, str]:
+    """Of those packages that are installed."""
+    return {name: version for name in names if (version := _version(name))}

@@ -1,0 +1,1 @@
+"""The composites paper's networks, kept as baselines."""

@@ -1,0 +1,1 @@
+"""Conventions: the order of components, and tensors of numbers, arrays or symbols."""
