@@ -152,12 +152,12 @@ def gather(folder, scale):
             os.chdir(project.folder)
             plan = Plan(Path("config/config.yaml"))
             jobs = [task for task in plan.pending if task.stage == "simulate"]
-            stream = validate(Stream, jobs[0].settings)
+            stream = jobs[0].order.stream
             comm = MPI.COMM_SELF
-            sampler = Images(stream, comm, {}) if stream.loading is None else Walks(stream, comm)
+            sampler = Images(stream, comm, {}) if stream.kind == "images" else Walks(stream, comm)
             real, shared = sampler.solve("0"), sampler.shared("0")
             for job in jobs:
-                copies = [chunks.Sample(id, real.values, real.series) for id in job.details["ids"]]
+                copies = [chunks.Sample(id, real.values, real.series) for id in job.order.ids]
                 chunks.write_chunk(Path(job.output), chunks.Chunk(copies, shared, {}))
             task = next(task for task in plan.pending if task.stage == "gather")
             write_task(plan.run, task)

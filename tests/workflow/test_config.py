@@ -172,7 +172,7 @@ def test_an_added_image_adds_no_other_to_those_that_are_solved_again(here):
             np.save(here / f"config/{number}.npy", np.zeros((2, 2 + number), int))
         here.write(a={"cell": scan(folder=".") | {"solver": "quadtree"}, "recheck": 0.2})
         tasks = [task for task in Plan(CONFIG).pending if task.work == "dolfinx"]
-        return {Path(file).stem for task in tasks for file in task.details["files"]}
+        return {Path(file).stem for task in tasks for file in task.order.files}
 
     before = rechecked(60)
     assert 4 <= len(before) <= 24
@@ -183,7 +183,7 @@ def test_a_large_study_is_cut_into_a_bounded_number_of_jobs(here):
     here.write(a=walks(60, samples={"train": 100_000}))
     jobs = [task for task in Plan(CONFIG, ranks=8).pending if task.stage == "simulate"]
     assert 100 < len(jobs) <= 300
-    assert len({id for task in jobs for id in task.details["ids"]}) == 100_000
+    assert len({id for task in jobs for id in task.order.ids}) == 100_000
 
 
 @pytest.mark.parametrize(
@@ -229,9 +229,9 @@ def test_the_campaign_is_as_large_as_promised(here):
         for task in Plan(REPOSITORY / "config/campaign.yaml").pending
         if task.stage == "simulate"
     ]
-    walked = sum(len(task.details["ids"]) for task in tasks if task.work == "walks")
+    walked = sum(len(task.order.ids) for task in tasks if task.work == "walks")
     assert walked >= 2000
-    assert sum(len(task.details["ids"]) for task in tasks) - walked >= 20_000
+    assert sum(len(task.order.ids) for task in tasks) - walked >= 20_000
 
 
 def test_the_published_schema_is_current_and_accepts_the_shipped_configs():

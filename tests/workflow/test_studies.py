@@ -16,7 +16,7 @@ from workflow.project import SOLID, WITHOUT_REPORT, pores, solved, walks
 
 from rvefactory.errors import InputError
 from rvefactory.plan.planner import Plan
-from rvefactory.plan.tasks import STAGES, Request
+from rvefactory.plan.tasks import STAGES, Request, read_task, task_file, write_task
 from rvefactory.report import page
 from rvefactory.report.sections import Plot, Section
 from rvefactory.stages import job
@@ -34,7 +34,8 @@ def run_here(project, until="metrics", **studies):
         for task in plan.pending:
             if task.stage == stage:
                 task.git, task.request = {"code": None, "folder": None}, Request()
-                job.run(task, ranks=1)
+                write_task(plan.run, task)
+                job.run(read_task(task_file(plan.run, task.output)), ranks=1)
     return {name: target for own in plan.links.values() for name, target in own.items()}
 
 

@@ -5,8 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
+from rvefactory.config.data import StoredData
 from rvefactory.errors import InputError
 from rvefactory.plan import links
+from rvefactory.plan.orders import Import
 from rvefactory.plan.planner import Plan
 from rvefactory.plan.tasks import STAGES
 from rvefactory.store import chunks
@@ -44,7 +46,8 @@ def unreferenced(plans: list[Plan]) -> list[Path]:
         streams |= plan.streams
         for task in plan.tasks.values():
             _keep(task.folder, kept)
-            _keep_named(task.settings.get("file"), kept)
+            if isinstance(task.order, Import) and isinstance(task.order.data, StoredData):
+                _keep_named(task.order.data.file, kept)
     unused = [
         folder
         for stage in STAGES
@@ -69,9 +72,9 @@ def _keep(folder: Path, kept: set[Path]) -> None:
                 _keep((STORE / source).parent, kept)
 
 
-def _keep_named(file: str | None, kept: set[Path]) -> None:
+def _keep_named(file: Path, kept: set[Path]) -> None:
     """A study's `data` may name a data set in the store."""
-    if file and (stored := Path(file).resolve()).is_relative_to(STORE.resolve()):
+    if (stored := file.resolve()).is_relative_to(STORE.resolve()):
         _keep(STORE / stored.parent.relative_to(STORE.resolve()), kept)
 
 

@@ -4,12 +4,12 @@ import json
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 from mpi4py import MPI
 
+from rvefactory.config.microstructure import File
 from rvefactory.config.reading import validate
 from rvefactory.config.stream import Stream
 from rvefactory.errors import InputError
@@ -19,7 +19,7 @@ from rvefactory.plan.splits import members_of
 from rvefactory.stages.samples import Images, Walks
 from rvefactory.store.chunks import ID_DIGITS
 from rvefactory.store.datasets import open_store_file
-from rvefactory.store.hashing import digest, fingerprint, portable
+from rvefactory.store.hashing import digest, fingerprint
 
 
 def resimulate(dataset: Path, sample: str, fields: Path | None) -> None:
@@ -32,7 +32,7 @@ def resimulate(dataset: Path, sample: str, fields: Path | None) -> None:
     with open_store_file(dataset) as stored:
         split, row = _find(stored, sample)
         stream, id = _stream(split), split["id"][row].decode()
-        if stream.loading is None:
+        if stream.kind == "images":
             images = Images(stream, comm, _sources(stream, id))
             new, old = images.solve(id).values["stiffness"], split["stiffness"][row]
             text = json.dumps({"stiffness": new.tolist()}) + "\n"
@@ -81,10 +81,10 @@ def _stream(split: h5py.Group) -> Stream:
     return stream
 
 
-def _sources(stream: Stream, id: str) -> dict[str, Any]:
+def _sources(stream: Stream, id: str) -> dict[str, File]:
     if not stream.of_files:
         return {}
     members = dict(members_of(stream))
     if id not in members:
         raise InputError("the sample's image has changed or gone since it was solved")
-    return {id: portable(members[id].source.model_dump())}
+    return {id: members[id].source}

@@ -1,11 +1,19 @@
 """The settings that, with an index, fix one sample."""
 
-from typing import Any
+from typing import Any, Literal
 
 from rvefactory.config.cell import CellSettings
 from rvefactory.config.loading import Loading
 from rvefactory.config.microstructure import Folder, Slices
 from rvefactory.settings import Settings
+
+type Kind = Literal["paths", "images"]
+"""What a sample is: a loading path through one cell, or a microstructure with its stiffness."""
+
+
+def kind_of(loading: Loading | None) -> Kind:
+    """A config asks for paths by giving a loading. Nothing else reads its absence."""
+    return "images" if loading is None else "paths"
 
 
 class Stream(Settings):
@@ -20,9 +28,13 @@ class Stream(Settings):
     """Each increment is cut into this many."""
 
     @property
+    def kind(self) -> Kind:
+        return kind_of(self.loading)
+
+    @property
     def of_files(self) -> bool:
         """Are its samples the user's images, each identified by its contents?"""
-        return self.loading is None and isinstance(self.cell.microstructure, Folder | Slices)
+        return self.kind == "images" and isinstance(self.cell.microstructure, Folder | Slices)
 
     def essentials(self) -> dict[str, Any]:
         """What its samples share. Where the user's images lie is no part of that."""

@@ -1,6 +1,6 @@
 """A study: which samples are simulated, and which models learn from them."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
@@ -12,6 +12,7 @@ from rvefactory.config.models import ModelSettings, family_of
 from rvefactory.config.models_images import PaperCNN
 from rvefactory.config.models_paths import PaperNetwork
 from rvefactory.config.resources import Resources
+from rvefactory.config.stream import Kind, kind_of
 from rvefactory.settings import Settings
 from rvefactory.tensors.components import NAMES
 
@@ -73,11 +74,11 @@ class Study(Settings):
     resources: Resources = Resources()
 
     @property
-    def kind(self) -> Literal["paths", "images"] | None:
+    def kind(self) -> Kind | None:
         """None where only the stored data set can tell."""
         if isinstance(self.data, StoredData):
             return None
-        return "images" if self.cell and self.loading is None else "paths"
+        return kind_of(self.loading) if self.cell else "paths"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -102,11 +103,11 @@ class Study(Settings):
                 )
 
     def _check_counts(self, cell: CellSettings) -> None:
-        if isinstance(cell.microstructure, Folder | Slices) and self.loading is None:
+        if isinstance(cell.microstructure, Folder | Slices) and self.kind == "images":
             return
         if self.models and not (self.samples.train and self.samples.test):
             raise ValueError("samples: models need both counts, such as {train: 100, test: 20}")
-        source = cell.microstructure if self.loading is None else self.loading
+        source = cell.microstructure if self.kind == "images" else self.loading
         if self.samples.train is None and getattr(source, "random", isinstance(source, tuple)):
             raise ValueError("samples.train is required: how many samples to simulate")
 

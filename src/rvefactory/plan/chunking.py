@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from rvefactory.config.resources import Resources
-from rvefactory.config.stream import Stream
 from rvefactory.microstructure import Member
+from rvefactory.plan.orders import Simulate
 from rvefactory.plan.tasks import Request, Task
 from rvefactory.plan.trial import Cost, try_stream
 from rvefactory.store import chunks
@@ -26,8 +25,7 @@ BASE_MEMORY_MB = 1500
 class Demand:
     """What all splits together want from one stream."""
 
-    template: Task
-    stream: Stream
+    template: Task[Simulate]
     resources: Resources
     wanted: dict[str, Member | None] = field(default_factory=dict)
     """By id."""
@@ -37,7 +35,7 @@ class Demand:
     """Whether a model is to learn from them."""
 
 
-def simulation_tasks(demand: Demand, run: str, ranks: int) -> list[Task]:
+def simulation_tasks(demand: Demand, run: str, ranks: int) -> list[Task[Simulate]]:
     """Finished tasks for the stored samples, and new ones for the rest. `ranks` is the default."""
     folder = demand.template.folder
     missing = set(demand.wanted)
@@ -53,7 +51,7 @@ def simulation_tasks(demand: Demand, run: str, ranks: int) -> list[Task]:
         return tasks
 
     members = [member for id in todo if (member := demand.wanted[id])]
-    cost = try_stream(demand.stream, members, demand.one_shape)
+    cost = try_stream(demand.template.order.stream, members, demand.one_shape)
     cost = replace(cost, seconds=measured or cost.seconds)
     resources = demand.resources
     ranks = max(resources.ranks or ranks, resources.ranks_per_sample)
@@ -63,7 +61,9 @@ def simulation_tasks(demand: Demand, run: str, ranks: int) -> list[Task]:
         task = _task(
             demand, chunks.chunk_name(ids, run), ids, _request(len(ids), cost, ranks, resources)
         )
-        task.details |= {"seconds": len(ids) * cost.seconds, "bytes": len(ids) * cost.bytes}
+        task.order = replace(
+            task.order, seconds=len(ids) * cost.seconds, size=len(ids) * cost.bytes
+        )
         tasks.append(task)
     return tasks
 
@@ -89,18 +89,18 @@ def _request(count: int, cost: Cost, ranks: int, resources: Resources) -> Reques
     )
 
 
-def _task(demand: Demand, name: str, ids: list[str], request: Request, done: bool = False) -> Task:
-    details: dict[str, Any] = {
-        "ids": ids,
-        "ranks_per_sample": demand.resources.ranks_per_sample,
-        "flush_seconds": demand.resources.flush_seconds,
-    }
-    if demand.stream.of_files:
-        members = {id: member for id in ids if (member := demand.wanted[id])}
-        details["sources"] = {
-            id: portable(each.source.model_dump()) for id, each in members.items()
-        }
-        files = {each.source.file for each in members.values()}
-        details["files"] = {portable(file): file_hash(file) for file in files}
+def _task(
+    demand: Demand, name: str, ids: list[str], request: Request, done: bool = False
+) -> Task[Simulate]:
+    sources = {id: member.source for id in ids if (member := demand.wanted[id])}
+    files = {source.file for source in sources.values()}
+    order = replace(
+        demand.template.order,
+        ids=ids,
+        sources=sources,
+        files={portable(file): file_hash(file) for file in files},
+        ranks_per_sample=demand.resources.ranks_per_sample,
+        flush_seconds=demand.resources.flush_seconds,
+    )
     output = str(demand.template.folder / name)
-    return replace(demand.template, output=output, details=details, request=request, done=done)
+    return replace(demand.template, output=output, order=order, request=request, done=done)

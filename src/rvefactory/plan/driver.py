@@ -7,7 +7,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from rvefactory.config.reading import read_settings
 from rvefactory.config.resources import Site
 from rvefactory.errors import InputError, UserError
 from rvefactory.plan import links
-from rvefactory.plan.tasks import Request, Task, read_task, task_file, write_task
+from rvefactory.plan.tasks import Request, Task, read_for_scheduling, task_file, write_task
 from rvefactory.store.files import RECORD, RUNS, STORE, write_json
 from rvefactory.store.hashing import PACKAGE, digest
 from rvefactory.store.provenance import git_state
@@ -82,7 +82,9 @@ class Driver:
 
     def _task(self, stage: str, key: str, chunk: str = "") -> Task:
         output = str(STORE / stage / key / (f"{chunk}.h5" if chunk else RECORD))
-        return self.plan.tasks[output] if self.plan else read_task(task_file(self.run, output))
+        if self.plan:
+            return self.plan.tasks[output]
+        return read_for_scheduling(task_file(self.run, output))
 
     def targets(self) -> list[str]:
         """Every stage's record, and a marker for each study whose links will have to change."""
@@ -117,7 +119,7 @@ class Driver:
             write_task(self.run, replace(self.plan.tasks[output], git=git))
         frozen = {
             "config": os.path.relpath(self.plan.config),
-            "identities": self.plan.identities,
+            "identities": {label: asdict(each) for label, each in self.plan.identities.items()},
             "links": {
                 name: {link: str(target) for link, target in own.items()}
                 for name, own in self.plan.links.items()

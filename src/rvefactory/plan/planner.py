@@ -6,17 +6,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from rvefactory.config.models import family_of
+from rvefactory.config.reading import validate
 from rvefactory.config.study import Study
 from rvefactory.config.sweep import Variant, read_variants
 from rvefactory.errors import InputError
-from rvefactory.plan import keys
+from rvefactory.plan import keys, orders
 from rvefactory.plan.chunking import Demand, simulation_tasks
 from rvefactory.plan.existing import resolve_data
 from rvefactory.plan.splits import PlannedSplit, splits_of
-from rvefactory.plan.tasks import Request, Task
+from rvefactory.plan.tasks import Identity, InputKeys, Request, Selection, Task
 from rvefactory.store.files import RECORD, STORE, is_complete, read_json
 from rvefactory.store.hashing import digest, file_hash, fingerprint, portable, versions
 
@@ -34,7 +34,7 @@ class Plan:
         """By output. Variants that need the same result share one task."""
         self.links: dict[str, dict[str, Path]] = {}
         """For each study, and for the report: names under results/, and their stored files."""
-        self.identities: dict[str, dict[str, Any]] = {}
+        self.identities: dict[str, Identity] = {}
         """By task label, for every variant, so that a later check can say what changed."""
         self._demands: dict[str, Demand] = {}
         self._gathered: dict[str, dict[str, set[str]]] = {}
@@ -48,8 +48,10 @@ class Plan:
                 shown.append(self._add_variant(variant))
         if ranks:
             self._add_simulations(ranks)
-        inputs = [Path(folder, RECORD) for each in shown for folder in each.pop("folders")]
-        report = self._task("report", "report", "", "", {"variants": shown}, list(map(str, inputs)))
+        folders = [each.gather for each in shown]
+        folders += [model.evaluate for each in shown for model in each.models.values()]
+        inputs = [self.tasks[str(folder / RECORD)] for folder in folders]
+        report = self._task("report", "report", "", "", orders.Report(shown), inputs, {})
         self.links[REPORT] = {REPORT: report.folder / REPORT}
         for task in self.tasks.values():
             if task.done:  # it waits for nothing, and no other job may cause it to run again
@@ -82,17 +84,18 @@ class Plan:
                 f"{self.config}: {total:,} samples; the limit is {MAX_TOTAL_SAMPLES:,}"
             )
 
-    def _keyed(
-        self, stage: str, work: str, study: str, part: str, essentials: dict, inputs: Any = None
-    ) -> Task:
-        identity = {
-            "settings": fingerprint(essentials),
-            "inputs": inputs,
-            "code": self._code(work),
-            "libraries": versions(keys.LIBRARIES.get(work, ())),
-        }
-        output = STORE / stage / digest(identity) / RECORD
-        task = Task(stage, str(output), study, part, work, identity, portable(essentials))
+    def _keyed[O: orders.Order](
+        self, stage: str, work: str, study: str, part: str, order: O, inputs: InputKeys
+    ) -> Task[O]:
+        identity = Identity(
+            fingerprint(order.essentials()),
+            inputs,
+            self._code(work),
+            versions(keys.LIBRARIES.get(work, ())),
+        )
+        task = Task(
+            stage, str(STORE / stage / identity.key / RECORD), study, part, work, identity, order
+        )
         self.identities[task.label] = identity
         return task
 
@@ -102,14 +105,13 @@ class Plan:
         work: str,
         study: str,
         part: str,
-        settings: dict,
-        inputs: list[str],
-        input_keys: Any = None,
+        order: orders.Order,
+        inputs: list[Task],
+        input_keys: InputKeys,
     ) -> Task:
-        """A stage with a folder of its own. Its key covers its inputs', or `input_keys`."""
-        input_keys = input_keys or [Path(file).parent.name for file in inputs]
-        task = self._keyed(stage, work, study, part, settings, input_keys)
-        task.inputs = list(dict.fromkeys(inputs))
+        """A stage with a folder of its own. Its key covers `input_keys`."""
+        task = self._keyed(stage, work, study, part, order, input_keys)
+        task.inputs = list(dict.fromkeys(source.output for source in inputs))
         task.done = is_complete(task.folder) and self._sources_stand(task)
         return self.tasks.setdefault(task.output, task)
 
@@ -123,83 +125,78 @@ class Plan:
             if source
         )
 
-    def _add_variant(self, variant: Variant) -> dict[str, Any]:
-        """Returns what the report needs to find its results."""
+    def _add_variant(self, variant: Variant) -> orders.ShownVariant:
         study, label = variant.settings, variant.label
         if study.data:
             kind, settings = resolve_data(study, study.data)
-            gather = self._task("gather", "import", label, "", settings, [])
-            training_data: Any = gather.key
+            order = orders.Import(validate(type(study.data), settings))
+            gather = self._task("gather", "import", label, "", order, [], {})
+            training_data: str | Selection = gather.key
         else:
             gather = self._add_gather(label, study)
-            kind, training_data = str(study.kind), gather.identity["inputs"]["train"]["samples"]
+            kind, training_data = gather.order.kind, gather.identity.inputs["train"]
         links = {"dataset.h5": gather.folder / "dataset.h5"}
         if kind == "images":
             links["labels.csv"] = gather.folder / "labels.csv"
 
-        models = {}
+        models, evaluations = {}, []
         for name in study.models:
             train, evaluate = self._add_model(label, name, study, gather, training_data)
-            models[name] = {"train": str(train.folder), "evaluate": str(evaluate.folder)}
+            models[name] = orders.ModelFolders(train.folder, evaluate.folder)
+            evaluations.append(evaluate)
             links[f"models/{name}"] = train.folder
-        folders = [str(gather.folder), *(model["evaluate"] for model in models.values())]
         if models:
-            named = {"models": {name: model["evaluate"] for name, model in models.items()}}
-            inputs = [str(Path(folder, RECORD)) for folder in folders[1:]]
-            metrics = self._task("metrics", "metrics", label, "", named, inputs, sorted(inputs))
+            named = orders.CollectMetrics({name: each.evaluate for name, each in models.items()})
+            metrics = self._task("metrics", "metrics", label, "", named, evaluations, {})
             links["metrics.json"] = metrics.folder / "metrics.json"
         own = self.links.setdefault(variant.study, {})
         own |= {f"{label}/{name}": target for name, target in links.items()}
-        return {
-            "study": variant.study,
-            "name": variant.name,
-            "sweep": variant.sweep,
-            "gather": str(gather.folder),
-            "models": models,
-            "folders": folders,
-        }
+        return orders.ShownVariant(
+            variant.study, variant.name, variant.sweep, gather.folder, models
+        )
 
     def _add_gather(self, label: str, study: Study) -> Task:
-        assert study.cell
-        streams: dict[str, dict[str, tuple[Demand, PlannedSplit]]] = {}
+        assert study.cell and study.kind
+        drawn: list[tuple[Demand, PlannedSplit]] = []
+        input_keys: dict[str, Selection] = {}
+
+        def select(name: str, split: PlannedSplit) -> Selection:
+            demand = self._demand(label, name, split, study)
+            drawn.append((demand, split))
+            images = digest(split.named) if split.members else None
+            input_keys[name] = Selection(demand.template.key, split.count, images)
+            return input_keys[name]
+
+        splits = {}
         for name, split in splits_of(study, study.cell).items():
-            streams[name] = {"samples": (self._demand(label, name, split, study), split)}
+            samples, recheck = select(name, split), None
             quadtree = study.cell.solver == "quadtree" and study.recheck
             if quadtree and (again := split.rechecked(study.recheck)).count:
-                demand = self._demand(label, f"{name} recheck", again, study)
-                streams[name]["recheck"] = (demand, again)
-        input_keys = {
-            name: {
-                role: {"stream": demand.template.key, "selection": split.selection}
-                for role, (demand, split) in roles.items()
-            }
-            for name, roles in streams.items()
-        }
-        settings = {"failure_share": study.failure_share}
-        gather = self._task("gather", "gather", label, "", settings, [], input_keys)
+                recheck = select(f"{name} recheck", again)
+            settings = self._demands[samples.stream].template.identity.settings
+            splits[name] = orders.GatheredSplit(
+                samples,
+                recheck,
+                split.named,
+                split.asked,
+                portable(split.stream.model_dump()),
+                digest(settings),
+            )
+        order = orders.Gather(study.kind, splits, study.failure_share)
+        gather = self._task("gather", "gather", label, "", order, [], input_keys)
         wanted = self._gathered.setdefault(gather.output, {})
-        for name, roles in streams.items():
-            for demand, split in roles.values():
-                ids = split.ids
-                demand.wanted |= dict(split.members) or dict.fromkeys(ids)
-                demand.needed.update(() if gather.done else ids)
-                wanted.setdefault(demand.template.key, set()).update(ids)
-            split = roles["samples"][1]
-            gather.details[name] = {
-                "stream": portable(split.stream.model_dump()),
-                "digest": digest(roles["samples"][0].template.identity["settings"]),
-                "asked": split.asked,
-                "count": split.count,
-                "members": [[id, member.name, member.group] for id, member in split.members],
-            }
+        for demand, split in drawn:
+            ids = split.ids
+            demand.wanted |= dict(split.members) or dict.fromkeys(ids)
+            demand.needed.update(() if gather.done else ids)
+            wanted.setdefault(demand.template.key, set()).update(ids)
         return gather
 
     def _demand(self, label: str, name: str, split: PlannedSplit, study: Study) -> Demand:
         stream = split.stream
-        work = stream.cell.solver if stream.loading is None else "walks"
-        task = self._keyed("simulate", work, label, name, stream.essentials())
-        task.settings = portable(stream.model_dump())
-        demand = self._demands.setdefault(task.key, Demand(task, stream, study.resources))
+        work = stream.cell.solver if stream.kind == "images" else "walks"
+        task = self._keyed("simulate", work, label, name, orders.Simulate(stream), {})
+        demand = self._demands.setdefault(task.key, Demand(task, study.resources))
         demand.one_shape |= bool(study.models)
         return demand
 
@@ -215,24 +212,28 @@ class Plan:
                 task.output
                 for key, ids in streams.items()
                 for task in by_stream[key]
-                if not ids.isdisjoint(task.details["ids"])
+                if not ids.isdisjoint(task.order.ids)
             ]
 
     def _add_model(
-        self, label: str, name: str, study: Study, gather: Task, training_data: Any
+        self, label: str, name: str, study: Study, gather: Task, training_data: str | Selection
     ) -> tuple[Task, Task]:
         """Training is keyed by the training split alone, so that new test sets leave it be."""
         model, resources = study.models[name], study.resources
         family = family_of(model)
-        settings = {"model": model.model_dump(), "seed": study.seed}
-        train = self._task("train", family, label, name, settings, [gather.output], training_data)
-        train.details = {"allow_cpu": resources.allow_cpu}
+        dataset = gather.folder / "dataset.h5"
+        order = orders.Train(model, study.seed, dataset, resources.allow_cpu)
+        train = self._task("train", family, label, name, order, [gather], {"data": training_data})
         limits = {
             "threads": resources.training_threads or (1 if family == "paths" else 4),
             "minutes": resources.training_minutes,
             "memory_mb": resources.training_memory_mb,
         }
         train.request = Request(gpu=True, **limits)
-        evaluate = self._task("evaluate", family, label, name, {}, [train.output, gather.output])
+        input_keys = {"model": train.key, "data": gather.key}
+        evaluation = orders.Evaluate(train.folder, dataset)
+        evaluate = self._task(
+            "evaluate", family, label, name, evaluation, [train, gather], input_keys
+        )
         evaluate.request = Request(minutes=limits["minutes"], memory_mb=limits["memory_mb"])
         return train, evaluate

@@ -33,12 +33,8 @@ class PlannedSplit:
         return [id for id, _ in self.members] or index_ids(self.count).astype(str).tolist()
 
     @property
-    def selection(self) -> Any:
-        """What tells this split from others of its stream."""
-        if not self.members:
-            return self.count
-        names = [[id, member.name, member.group] for id, member in self.members]
-        return {"count": self.count, "files": digest(names)}
+    def named(self) -> list[tuple[str, str, int]]:
+        return [(id, member.name, member.group) for id, member in self.members]
 
     def rechecked(self, share: float) -> "PlannedSplit":
         """A share of its samples, for DOLFINx. They stay the same when the split grows."""

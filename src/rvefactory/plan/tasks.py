@@ -1,11 +1,16 @@
 """Tasks: everything a job needs, frozen before it is submitted."""
 
-from dataclasses import dataclass, field
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from rvefactory.config.reading import validate
 from rvefactory.store.files import RUNS, read_json, write_json
-from rvefactory.store.hashing import digest
+from rvefactory.store.hashing import digest, portable
 
 STAGES = ("simulate", "gather", "train", "evaluate", "metrics", "report")
 
@@ -22,23 +27,51 @@ class Request:
     gpu: bool = False
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Some samples of a stream."""
+
+    stream: str
+    """Its key, which names the folder of its chunks."""
+    count: int
+    images: str | None
+    """A digest of the ids, names and groups of the user's images."""
+
+
+type InputKeys = Mapping[str, str | Selection]
+"""What stands for each input of a job in its key."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """All that a key hashes."""
+
+    settings: dict[str, Any]
+    """The order's essentials, with each file's contents in place of its name."""
+    inputs: InputKeys
+    code: str
+    libraries: dict[str, str]
+    """Their versions."""
+
+    @property
+    def key(self) -> str:
+        return digest(asdict(self))
+
+
 @dataclass
-class Task:
+class Task[O]:
     stage: str
     output: str
     """The file that Snakemake waits for."""
     study: str
     """The first variant that needs it."""
-    part: str = ""
-    """The split or the model."""
-    work: str = ""
+    part: str
+    """The split or the model; otherwise empty."""
+    work: str
     """The entry of `keys.MODULES` whose code it runs."""
-    identity: dict[str, Any] = field(default_factory=dict)
-    """What its key hashes: settings, inputs' keys, code and libraries."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    """Resolved, with the names of files."""
-    details: dict[str, Any] = field(default_factory=dict)
-    """What else the stage takes, such as the ids of its samples."""
+    identity: Identity
+    order: O
+    """One of `plan.orders`."""
     inputs: list[str] = field(default_factory=list)
     request: Request = field(default_factory=Request)
     done: bool = False
@@ -63,9 +96,23 @@ def task_file(run: str, output: str) -> Path:
 
 
 def write_task(run: str, task: Task) -> None:
-    write_json(task_file(run, task.output), vars(task) | {"request": vars(task.request)})
+    kind = type(task.order)
+    fields = vars(task) | {
+        "identity": asdict(task.identity),
+        "request": asdict(task.request),
+        "order": portable(TypeAdapter(kind).dump_python(task.order)),
+    }
+    write_json(task_file(run, task.output), {"kind": kind.__name__, "task": fields})
 
 
 def read_task(file: Path) -> Task:
-    fields = read_json(file)
-    return Task(**fields | {"request": Request(**fields["request"])})
+    stored = read_json(file)
+    kind = pkgutil.resolve_name(f"rvefactory.plan.orders:{stored['kind']}")
+    task = validate(Task, stored["task"])
+    task.order = validate(kind, task.order)
+    return task
+
+
+def read_for_scheduling(file: Path) -> Task:
+    """The task with its order left as JSON, so that none of the user's files is opened."""
+    return validate(Task, read_json(file)["task"])

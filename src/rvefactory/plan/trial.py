@@ -36,13 +36,14 @@ def try_stream(stream: Stream, members: list[Member], one_shape: bool) -> Cost:
     shape = _try_files(stream, members, one_shape) if members else _try_cell(stream)
     voxels = math.prod(shape)
     memory = voxels * (1000 if len(shape) == 2 else 5000) // 2**20
-    if stream.loading is None:
+    if stream.kind == "images":
         method = "quadtree" if stream.cell.solver == "quadtree" else f"{len(shape)}-D"
         return Cost(0.005 + voxels * SECONDS_PER_VOXEL[method], 500 + voxels // 30, memory)
     try:
         stream.cell.check_paths(len(shape))
     except ValueError as error:
         raise InputError(f"cell: {error}") from None
+    assert stream.loading is not None
     rng = np.random.default_rng(0)
     rows = stream.refine * np.mean([len(loading.build(stream.loading, rng).time) for _ in range(8)])
     seconds = rows * (3e-4 + voxels * SECONDS_PER_VOXEL[stream.cell.kinematics])
@@ -60,7 +61,7 @@ def _try_cell(stream: Stream) -> tuple[int, ...]:
         if values.size <= MAX_VOXELS:
             _require_phases(stream, segment(values, source.threshold, source.file))
     rng = np.random.default_rng(stream.cell.seed)
-    split = stream.name if stream.loading is None else "train"
+    split = stream.name if stream.kind == "images" else "train"
     voxels = microstructure.build(source, rng, split) if source else None
     return build_cell(stream.cell, voxels).labels.shape
 

@@ -7,12 +7,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from rvefactory.config.data import MeasuredPaths, StoredData
-from rvefactory.config.reading import validate
+from rvefactory.config.data import MeasuredPaths
 from rvefactory.plan.existing import measured_splits
+from rvefactory.plan.orders import Import
 from rvefactory.plan.tasks import Task
 from rvefactory.results import Response
-from rvefactory.stages.frozen import require_unchanged
 from rvefactory.store.chunks import index_ids, walk_sample
 from rvefactory.store.files import atomic
 from rvefactory.store.labels import write_labels
@@ -20,22 +19,20 @@ from rvefactory.store.writing import new_dataset, write_split
 from rvefactory.tensors.components import ENGINEERING
 
 
-def import_data(task: Task, record: dict[str, Any]) -> list[str]:
+def import_data(task: Task[Import], record: dict[str, Any]) -> list[str]:
     file = task.folder / "dataset.h5"
-    data: StoredData | MeasuredPaths
-    if "paths" in task.settings:
-        data, kind = validate(MeasuredPaths, task.settings), "paths"
+    data = task.order.data
+    if isinstance(data, MeasuredPaths):
+        kind = "paths"
         with new_dataset(file, kind, record) as stored:
             write_measured(stored, data)
     else:
-        data = validate(StoredData, task.settings)
         with atomic(file) as scratch:
             shutil.copyfile(data.file, scratch)
             with h5py.File(scratch, "r+", locking=False) as stored:
                 record["copied_from"] = json.loads(stored.attrs["provenance"])
                 stored.attrs["provenance"] = json.dumps(record)
                 kind = stored.attrs["kind"]
-    require_unchanged(task, data.model_dump())
     if kind == "paths":
         return [file.name]
     write_labels(file, task.folder / "labels.csv")

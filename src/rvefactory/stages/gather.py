@@ -8,7 +8,8 @@ import h5py
 import numpy as np
 
 from rvefactory.errors import UserError
-from rvefactory.plan.tasks import Task
+from rvefactory.plan.orders import Gather
+from rvefactory.plan.tasks import Selection, Task
 from rvefactory.store.chunks import Chunk, index_ids, read_chunk
 from rvefactory.store.labels import write_labels
 from rvefactory.store.writing import Batch, new_dataset, write_split
@@ -16,14 +17,12 @@ from rvefactory.store.writing import Batch, new_dataset, write_split
 FAILURES_SHOWN = 50
 
 
-def gather(task: Task, record: dict[str, Any]) -> list[str]:
-    streams = {name: split["stream"] for name, split in task.details.items()}
-    kind = "images" if streams["train"]["loading"] is None else "paths"
-    record["settings"] = task.settings | {"streams": streams}
+def gather(task: Task[Gather], record: dict[str, Any]) -> list[str]:
+    kind, splits = task.order.kind, task.order.splits
     with new_dataset(task.folder / "dataset.h5", kind, record) as stored:
-        for name in streams:
+        for name in splits:
             _gather_split(task, name, stored.create_group(name))
-        asked = [name for name, split in task.details.items() if split["asked"]]
+        asked = [name for name, split in splits.items() if split.asked]
         _stop_past_failure_share(task, {name: stored[name] for name in asked})
     if kind == "paths":
         return ["dataset.h5"]
@@ -31,13 +30,10 @@ def gather(task: Task, record: dict[str, Any]) -> list[str]:
     return ["dataset.h5", "labels.csv"]
 
 
-def _gather_split(task: Task, name: str, split: h5py.Group) -> None:
-    details, keys = task.details[name], task.identity["inputs"][name]
-    stream, members, count = details["stream"], details["members"], details["count"]
-    files = {
-        role: [Path(file) for file in task.inputs if Path(file).parent.name == each["stream"]]
-        for role, each in keys.items()
-    }
+def _gather_split(task: Task[Gather], name: str, split: h5py.Group) -> None:
+    order = task.order.splits[name]
+    members, count = order.members, order.samples.count
+    files = _chunks(task, order.samples)
     places: dict[str, list[int]] = {}  # the user's folder may hold one image twice
     for row, (id, _, _) in enumerate(members):
         places.setdefault(id, []).append(row)
@@ -51,14 +47,19 @@ def _gather_split(task: Task, name: str, split: h5py.Group) -> None:
         }
 
     ids = np.array([id for id, _, _ in members], "S") if members else index_ids(count)
-    shared = _read(files["samples"][0]).shared | {"stream_digest": details["digest"]}
-    shared |= {"cell": json.dumps(stream["cell"]), "stream": json.dumps(stream)}
-    write_split(split, ids, shared, lambda: filter(None, map(batch, files["samples"])))
+    shared = _read(files[0]).shared | {"stream_digest": order.digest}
+    shared |= {"cell": json.dumps(order.stream["cell"]), "stream": json.dumps(order.stream)}
+    write_split(split, ids, shared, lambda: filter(None, map(batch, files)))
     if members:
         _, split["name"][:], split["group"][:] = zip(*members, strict=True)
-    for file in files.get("recheck", []):
-        for row, sample in batch(file, count if members else keys["recheck"]["selection"]).items():
-            split["stiffness_check"][row] = sample.values["stiffness"]
+    if order.recheck:
+        for file in _chunks(task, order.recheck):
+            for row, sample in batch(file, count if members else order.recheck.count).items():
+                split["stiffness_check"][row] = sample.values["stiffness"]
+
+
+def _chunks(task: Task[Gather], selection: Selection) -> list[Path]:
+    return [file for file in map(Path, task.inputs) if file.parent.name == selection.stream]
 
 
 def _read(file: Path) -> Chunk:
@@ -72,16 +73,13 @@ def _read(file: Path) -> Chunk:
         ) from None
 
 
-def _stop_past_failure_share(task: Task, splits: dict[str, h5py.Group]) -> None:
+def _stop_past_failure_share(task: Task[Gather], splits: dict[str, h5py.Group]) -> None:
     failures = []
     for name, split in splits.items():
         causes = split["failure"].asstr()[:]
         for row in np.flatnonzero(causes != ""):
             failures.append(f"{name}/{split['name'].asstr()[row]}: {causes[row]}")
-    total, allowed = (
-        sum(len(split["id"]) for split in splits.values()),
-        task.settings["failure_share"],
-    )
+    total, allowed = sum(len(split["id"]) for split in splits.values()), task.order.failure_share
     if len(failures) > allowed * total:
         listing = task.folder / "failures.txt"
         listing.write_text("\n".join(failures) + "\n")

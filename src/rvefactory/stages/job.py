@@ -1,6 +1,7 @@
 """The entry point of every job that Snakemake starts."""
 
 import pkgutil
+from dataclasses import asdict
 from pathlib import Path
 
 from filelock import FileLock
@@ -8,6 +9,7 @@ from filelock import FileLock
 from rvefactory.plan.tasks import Task
 from rvefactory.stages.frozen import require_unchanged
 from rvefactory.store.files import is_complete
+from rvefactory.store.hashing import portable
 from rvefactory.store.provenance import describe_process, hash_inputs, seal
 
 STAGES = {
@@ -27,8 +29,8 @@ def run(task: Task, ranks: int) -> None:
         "key": task.key,
         "study": task.study,
         "part": task.part,
-        "settings": task.settings,
-        "identity": task.identity,
+        "settings": portable(task.order.settings()),
+        "identity": asdict(task.identity),
         "git": task.git,
         **describe_process(ranks),
     }

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rvefactory.config.models import ModelSettings
-from rvefactory.config.reading import validate
 from rvefactory.errors import InputError, UserError
+from rvefactory.plan.orders import CollectMetrics, Evaluate, Train
 from rvefactory.plan.tasks import Task
 from rvefactory.store.datasets import Split, open_store_file, read_dataset
 from rvefactory.store.files import RECORD, atomic, read_json, write_json
@@ -40,50 +39,41 @@ def read_for_models(dataset: Path, names: Collection[str] | None = None) -> dict
     return read_dataset(dataset, names)
 
 
-def train(task: Task, record: dict[str, Any]) -> list[str]:
+def train(task: Task[Train], record: dict[str, Any]) -> list[str]:
     from rvefactory import surrogates
 
-    device = None
+    order, device = task.order, None
     if task.request.gpu:
         try:
             record["gpu"] = require_gpu()
         except UserError as error:
-            if not task.details["allow_cpu"]:
+            if not order.allow_cpu:
                 raise
             print(f"{task.label}: training on the CPU, as allowed: {error}", file=sys.stderr)
             device = "cpu"
-    data = read_for_models(_beside(task.inputs[0], "dataset.h5"), ["train"])["train"]
-    settings = validate(ModelSettings, task.settings["model"])  # type: ignore[arg-type, var-annotated]
-    model = surrogates.train(
-        settings, data, task.folder, device, task.settings["seed"], record, task.label
-    )
+    data = read_for_models(order.dataset, ["train"])["train"]
+    model = surrogates.train(order.model, data, task.folder, device, order.seed, record, task.label)
     record["device"] = model.training["device"]
     return ["model.json", "weights.safetensors"]
 
 
-def evaluate(task: Task, record: dict[str, Any]) -> list[str]:
+def evaluate(task: Task[Evaluate], record: dict[str, Any]) -> list[str]:
     from rvefactory import surrogates
 
-    trained, gathered = task.inputs
-    splits = read_for_models(_beside(gathered, "dataset.h5"))
-    metrics, predictions = surrogates.evaluate(surrogates.load(Path(trained).parent), splits)
-    record["settings"] = read_json(Path(trained))["settings"]
+    splits = read_for_models(task.order.dataset)
+    metrics, predictions = surrogates.evaluate(surrogates.load(task.order.model), splits)
+    record["settings"] = read_json(task.order.model / RECORD)["settings"]
     with atomic(task.folder / "predictions.npz") as scratch, scratch.open("wb") as stream:
         np.savez(stream, allow_pickle=False, **predictions)
     write_json(task.folder / "metrics.json", metrics)
     return ["metrics.json", "predictions.npz"]
 
 
-def collect_metrics(task: Task, record: dict[str, Any]) -> list[str]:
+def collect_metrics(task: Task[CollectMetrics], record: dict[str, Any]) -> list[str]:
     """One file for the study: each model's metrics, with the record of their making."""
     collected = {
-        name: read_json(Path(folder, "metrics.json"))
-        | {"provenance": read_json(Path(folder, RECORD))}
-        for name, folder in task.settings["models"].items()
+        name: read_json(folder / "metrics.json") | {"provenance": read_json(folder / RECORD)}
+        for name, folder in task.order.evaluations.items()
     }
     write_json(task.folder / "metrics.json", collected)
     return ["metrics.json"]
-
-
-def _beside(record: str, name: str) -> Path:
-    return Path(record).with_name(name)

@@ -11,7 +11,6 @@ from rvefactory import loading, microstructure
 from rvefactory.api import solve_stiffness
 from rvefactory.cell import Cell, build_cell, phase_stiffness, plane_of
 from rvefactory.config.microstructure import Crops, File
-from rvefactory.config.reading import validate
 from rvefactory.config.stream import Stream
 from rvefactory.errors import SolverError, UserError
 from rvefactory.store.chunks import Sample, walk_sample
@@ -69,7 +68,7 @@ class Walks:
 class Images:
     """The stiffness of one microstructure after another."""
 
-    def __init__(self, stream: Stream, comm: "Comm", sources: dict[str, Any]) -> None:
+    def __init__(self, stream: Stream, comm: "Comm", sources: dict[str, File]) -> None:
         """`sources` has, by id, the settings that read each of the user's images."""
         self.stream, self.comm, self.sources = stream, comm, sources
 
@@ -82,7 +81,7 @@ class Images:
         """With its name, and the group of near copies that it belongs to."""
         settings = self.stream.cell
         if self.stream.of_files:
-            source = validate(File, self.sources[id])
+            source = self.sources[id]
             voxels = microstructure.build(source, np.random.default_rng(0))
             if digest(fingerprint(source.model_dump())) != id:
                 raise UserError(f"{source.file} changed after this job was planned. Run again")

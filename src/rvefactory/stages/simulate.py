@@ -9,9 +9,8 @@ from typing import Any
 
 from mpi4py import MPI
 
-from rvefactory.config.reading import validate
-from rvefactory.config.stream import Stream
 from rvefactory.errors import UserError
+from rvefactory.plan.orders import Simulate
 from rvefactory.plan.tasks import Task
 from rvefactory.stages.frozen import require_unchanged
 from rvefactory.stages.samples import Images, Walks
@@ -35,24 +34,21 @@ def world_of(ranks: int) -> MPI.Intracomm:
     return world
 
 
-def simulate(task: Task, record: dict[str, Any]) -> None:
-    world = world_of(record["ranks"])
-    together = min(task.details["ranks_per_sample"], world.size)
+def simulate(task: Task[Simulate], record: dict[str, Any]) -> None:
+    order, world = task.order, world_of(record["ranks"])
+    together = min(order.ranks_per_sample, world.size)
     groups = world.size // together
     own = min(world.rank // together, groups - 1)
     group = world.Split(own)
 
-    stream = validate(Stream, task.settings)
-    sampler: Walks | Images = (
-        Images(stream, group, task.details.get("sources", {}))
-        if stream.loading is None
-        else Walks(stream, group)
+    stream, ids = order.stream, order.ids
+    sampler = (
+        Walks(stream, group) if stream.kind == "paths" else Images(stream, group, order.sources)
     )
-    ids: list[str] = task.details["ids"]
     kept: dict[str, Sample] = {}
     shares: list[list[str]] = []
     if world.rank == 0:
-        require_unchanged(task, stream.essentials())
+        require_unchanged(task)
         kept, record["resumed_from"] = _stored(task.folder, ids)
         shares = share_out({id: sampler.effort(id) for id in ids if id not in kept}, groups)
         _say(task, f"{len(ids) - len(kept)} to solve, {len(kept)} kept; ranks: {world.size}")
@@ -66,8 +62,8 @@ def simulate(task: Task, record: dict[str, Any]) -> None:
             solved.append(sampler.solve(id))
         except UserError as error:
             raise UserError(f"{task.label}, sample {id}: {error}") from None
-        if group.rank == 0 and time.monotonic() - last_flush >= task.details["flush_seconds"]:
-            require_unchanged(task, stream.essentials())
+        if group.rank == 0 and time.monotonic() - last_flush >= order.flush_seconds:
+            require_unchanged(task)
             _flush(task.folder, Chunk(solved[flushed:], {}, record))
             flushed, last_flush = len(solved), time.monotonic()
         if world.rank == 0 and time.monotonic() - last_word >= PROGRESS_SECONDS:
@@ -76,12 +72,12 @@ def simulate(task: Task, record: dict[str, Any]) -> None:
 
     everything = world.gather((solved, shared) if group.rank == 0 else ([], {}))
     if everything:
-        require_unchanged(task, stream.essentials())
+        require_unchanged(task)
         new = {sample.id: sample for samples, _ in everything for sample in samples}
         shared = next(each for _, each in everything if each)
         record |= {
             "finished": now(),
-            "files": task.details.get("files", {}),
+            "files": order.files,
             "solved": len(new),
             "solver_seconds": sum(sample.values["seconds"] for sample in new.values()),
         }
