@@ -1,0 +1,16 @@
+"""Unstructured meshes of a cell: read from the user's files, or made from a generator's shapes."""
+
+from rvefactory.meshes.mesh import NO_ELEMENT, Mesh
+from rvefactory.meshes.reading import is_mesh, mesh_files, read_mesh
+from rvefactory.meshes.topology import drop_islands, matching_nodes, periodic_nodes
+
+__all__ = [
+    "NO_ELEMENT",
+    "Mesh",
+    "drop_islands",
+    "is_mesh",
+    "matching_nodes",
+    "mesh_files",
+    "periodic_nodes",
+    "read_mesh",
+]
