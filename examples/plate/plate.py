@@ -170,7 +170,7 @@ def main():
         parser.error("--cells must be even, so that the mesh meets the plate's corner")
 
     model = surrogates.load(options.model)
-    if not {*PLANE} <= {*model.facts["components"]} or model.facts["plane"] == "stress":
+    if not {*PLANE} <= {*model.facts.components} or model.facts.plane == "stress":
         sys.exit("The plate needs a model of plane strain or 3-D: train with `components: all`.")
     comm = MPI.COMM_WORLD
     plate = Plate(comm, options.cells, model.network.update, model.network.state_size)
@@ -181,7 +181,7 @@ def main():
         for step, displacement in enumerate(history(options.peak, options.steps), 1):
             load, iterations = plate.move_to(displacement)
             norm = np.sqrt(plate.strain**2 @ [1, 1, 1, 2, 2, 2]).max()
-            used = comm.allreduce(norm, MPI.MAX) / model.facts["range"]["strain_norm_max"]
+            used = comm.allreduce(norm, MPI.MAX) / model.facts.range.strain_norm_max
             report(f"{displacement:.6g},{load:.8g},{iterations},{used:.2f}", flush=True)
             for field in plate.fields():
                 file.write_function(field, step)

@@ -15,6 +15,7 @@ from rvefactory import api
 from rvefactory.cell import phase_stiffness
 from rvefactory.config.models_images import StiffnessNetwork
 from rvefactory.surrogates.images.baselines import mori_tanaka
+from rvefactory.surrogates.images.facts import ImageFacts
 from rvefactory.surrogates.images.medium import inverse
 from rvefactory.surrogates.images.network import GreenNetwork
 from rvefactory.tensors.components import AXES
@@ -27,9 +28,16 @@ BOUNDARIES = ["confined", "periodic"]
 def network_for(cell, seed=None, **options):
     """With a seed, its weights are random and three times the usual size."""
     phases = np.array(list(phase_stiffness(cell.settings, cell.labels.ndim).values()))
-    facts = {"shape": cell.labels.shape, "spacing": cell.spacing, "phases": phases}
+    facts = ImageFacts(
+        shape=cell.labels.shape,
+        spacing=cell.spacing,
+        boundary=cell.settings.boundary,
+        plane=cell.plane,
+        phases=phases.tolist(),
+        phase_labels=range(len(phases)),
+        host=0,
+    )
     torch.manual_seed(seed or 0)
-    facts["boundary"] = cell.settings.boundary
     network = GreenNetwork(StiffnessNetwork(type="stiffness", **options), facts).requires_grad_(
         False
     )

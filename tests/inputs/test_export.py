@@ -236,7 +236,7 @@ def test_the_source_is_fixed_form_and_carries_its_record(folder, umat):
     record = json.loads("".join(re.findall(r"^C     \|(.*)\|$", source, re.MULTILINE)))
     model = surrogates.load(folder)
     assert record["provenance"] == model.provenance
-    assert record["facts"]["range"] == model.facts["range"]
+    assert record["facts"]["range"] == model.facts.range.model_dump()
     assert "*USER MATERIAL, CONSTANTS=6, UNSYMM\n" in card
 
 
@@ -283,7 +283,7 @@ def test_onnx_matches_pytorch(folder):
         state = results[2]
     metadata = session.get_modelmeta().custom_metadata_map
     assert json.loads(metadata["provenance"]) == model.provenance
-    assert json.loads(metadata["facts"])["range"] == model.facts["range"]
+    assert json.loads(metadata["facts"])["range"] == model.facts.range.model_dump()
 
 
 def test_normal_strains_alone_are_refused_for_general_use(tmp_path, capsys):

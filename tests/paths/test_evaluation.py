@@ -63,7 +63,7 @@ def test_the_checks_pass_a_sound_model_and_catch_each_fault():
     assert skew["cycle_work"]["negative"] == skew["cycle_work"]["cycles"] / 2
     assert skew["permutation"]["stress"] > 0.01
 
-    fibres = facts | {"stiffness": STIFFNESS + np.diag([1e5, 0, 0, 0, 0, 0])}
+    fibres = facts.model_copy(update={"stiffness": STIFFNESS + np.diag([1e5, 0, 0, 0, 0, 0])})
     assert safety.check(Faulty(sound), fibres, data.walks)["permutation"] is None
 
 

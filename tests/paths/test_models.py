@@ -69,7 +69,7 @@ def test_maxwell_points_relax_as_the_prony_series_does(case):
 def test_plane_strain_learns_the_stress_out_of_the_plane():
     train, test = (data_set(j2, n, n, plane="strain", components="plane") for n in (20, 4))
     model = trained(train, type="plastic", points=2, epochs=15)
-    assert model.facts["components"] == [0, 1, 3]
+    assert model.facts.components == [0, 1, 3]
     assert max(errors(model, test)["component_errors"].values()) < 0.01
 
 

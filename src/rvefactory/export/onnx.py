@@ -20,7 +20,7 @@ def serialised(model: Surrogate) -> bytes:
     entries = record(model)
     if isinstance(model.network, PathNetwork):
         components = learned(model)
-        if len(components) < 6 and not model.facts["plane"]:
+        if len(components) < 6 and not model.facts.plane:
             print(
                 f"The export takes the strains {learned_names(model)} only, and is not for general "
                 f"3-D use. For that: {RETRAIN}.",
@@ -39,7 +39,7 @@ class _FromLabels(torch.nn.Module):
 
     def __init__(self, model: Surrogate) -> None:
         super().__init__()
-        self.network, self.phases = model.network, model.facts["phase_labels"]
+        self.network, self.phases = model.network, model.facts.phase_labels
 
     def forward(self, labels: torch.Tensor) -> torch.Tensor:
         places = torch.full_like(labels, len(self.phases) - 1 if self.phases[-1] == REST else -1)
@@ -51,7 +51,7 @@ class _FromLabels(torch.nn.Module):
 
 
 def _image_graph(model: Surrogate) -> onnx.ModelProto:
-    example = torch.zeros(5, *model.facts["shape"], dtype=torch.int32)
+    example = torch.zeros(5, *model.facts.shape, dtype=torch.int32)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

@@ -18,16 +18,16 @@ def record(model: Surrogate) -> dict[str, Any]:
     return {
         "exported_by": f"rvefactory {__version__}",
         "settings": model.settings.model_dump(mode="json"),
-        "facts": model.facts,
+        "facts": model.facts.model_dump(),
         "provenance": model.provenance,
     }
 
 
 def learned(model: Surrogate) -> list[int]:
     """The strain components that a path model has learned."""
-    bounds = model.facts["range"]
-    width = np.subtract(bounds["strain_max"], bounds["strain_min"])
-    return [i for i in model.facts["components"] if width[i] >= LEAST_RANGE * width.max()]
+    bounds = model.facts.range
+    width = np.subtract(bounds.strain_max, bounds.strain_min)
+    return [i for i in model.facts.components if width[i] >= LEAST_RANGE * width.max()]
 
 
 def learned_names(model: Surrogate) -> str:

@@ -26,7 +26,7 @@ def source(model: Surrogate) -> str:
     return jinja2.Template(template, keep_trailing_newline=True).render(
         routine=routine,
         state_size=network.state_size,
-        planar=model.facts["plane"] == "stress",
+        planar=model.facts.plane == "stress",
         parameters=_parameters(model),
         record=_comment(record(model)),
     )
@@ -35,7 +35,7 @@ def source(model: Surrogate) -> str:
 def card(model: Surrogate, name: str) -> str:
     """The lines of an input deck that define the material."""
     network, facts = _network(model), model.facts
-    if facts["plane"] == "stress":
+    if facts.plane == "stress":
         elements = "plane-stress"
     elif 2 not in learned(model):
         elements = "plane-strain"
@@ -71,11 +71,11 @@ def _network(model: Surrogate) -> PathNetwork:
 
 
 def _parameters(model: Surrogate) -> str:
-    bounds = model.facts["range"]
-    least = 1e-3 * bounds["strain_norm_max"]
+    bounds = model.facts.range
+    least = 1e-3 * bounds.strain_norm_max
     arrays = {
-        "lowest": np.minimum(bounds["strain_min"], -least),
-        "highest": np.maximum(bounds["strain_max"], least),
+        "lowest": np.minimum(bounds.strain_min, -least),
+        "highest": np.maximum(bounds.strain_max, least),
     }
     flags = ", ".join(f".{index in learned(model)}.".lower() for index in range(6))
     reals = [f"{name}(6) = (/{', '.join(map(literal, row))}/)" for name, row in arrays.items()]
@@ -96,11 +96,11 @@ def _comment(entries: dict) -> str:
 
 def _symmetric(model: Surrogate, network: PathNetwork) -> bool:
     """Is the tangent symmetric along random two-step paths through the training range?"""
-    bounds, rng = model.facts["range"], np.random.default_rng(0)
+    bounds, rng = model.facts.range, np.random.default_rng(0)
     state = np.zeros((32, network.state_size))
     for _ in range(2):
-        increment = rng.uniform(bounds["strain_min"], bounds["strain_max"], (len(state), 6)) / 2
-        _, tangent, new = network.update(increment, model.facts["time_step_short"], state)
+        increment = rng.uniform(bounds.strain_min, bounds.strain_max, (len(state), 6)) / 2
+        _, tangent, new = network.update(increment, model.facts.time_step_short, state)
         state = new.numpy()
     matrices = tangent.numpy() / ENGINEERING
     return bool(np.abs(matrices - matrices.mT).max() <= 1e-6 * np.abs(matrices).max())

@@ -1,6 +1,6 @@
 """Train, store, load and evaluate surrogates of paths and of images.
 
-Each family is a package with the functions `build`, `train`, `evaluate` and `predict`.
+Each family has the functions `read_facts`, `build`, `train`, `evaluate` and `predict`.
 """
 
 import importlib
@@ -68,9 +68,7 @@ def train(
 
 def load(folder: Path | str) -> Surrogate:
     """The model stored in `folder`, on the CPU."""
-    return storage.read(
-        Path(folder), lambda settings, facts: family(settings).build(settings, facts)
-    )
+    return storage.read(Path(folder), family)
 
 
 def evaluate(

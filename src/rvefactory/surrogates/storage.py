@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import safetensors.torch
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from torch import Tensor, nn
 
 from rvefactory.config.models import ModelSettings
@@ -20,12 +21,12 @@ DESCRIPTION = "model.json"
 
 
 @dataclass
-class Surrogate:
+class Surrogate[Facts: BaseModel]:
     """A trained model. Its settings and facts are enough to rebuild its network."""
 
     settings: ModelSettings
     network: nn.Module
-    facts: dict[str, Any]
+    facts: Facts
     """What the training data fixed: sizes, scales, the training range."""
     training: dict[str, Any] = field(default_factory=dict)
     """How the training went: seed, device, seconds, losses."""
@@ -45,15 +46,15 @@ def save(model: Surrogate, folder: Path) -> None:
     description = {
         "format_version": FORMAT_VERSION,
         "settings": model.settings.model_dump(mode="json"),
-        "facts": model.facts,
+        "facts": model.facts.model_dump(),
         "training": model.training,
         "provenance": model.provenance,
     }
     _write(folder / DESCRIPTION, json.dumps(description, indent=1).encode())
 
 
-def read(folder: Path, build: Callable[[ModelSettings, dict[str, Any]], nn.Module]) -> Surrogate:
-    """`build` makes the untrained network from the stored settings and facts."""
+def read(folder: Path, family: Callable[[ModelSettings], ModuleType]) -> Surrogate:
+    """`family` gives the package that reads the facts, and builds the untrained network."""
     for name in (DESCRIPTION, WEIGHTS):
         if not (folder / name).is_file():
             raise InputError(
@@ -73,10 +74,11 @@ def read(folder: Path, build: Callable[[ModelSettings, dict[str, Any]], nn.Modul
         settings: ModelSettings = TypeAdapter(ModelSettings).validate_python(
             description["settings"]
         )
-        network = build(settings, description["facts"])
+        facts = family(settings).read_facts(description["facts"], version)
+        network = family(settings).build(settings, facts)
         network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-        records = (description[key] for key in ("facts", "training", "provenance"))
-        return Surrogate(settings, network.eval(), *records)
+        records = (description[key] for key in ("training", "provenance"))
+        return Surrogate(settings, network.eval(), facts, *records)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:

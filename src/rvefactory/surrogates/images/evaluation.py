@@ -10,6 +10,7 @@ from rvefactory.errors import InputError
 from rvefactory.results import apparent_constants
 from rvefactory.store.datasets import ImageSet
 from rvefactory.surrogates.images import baselines
+from rvefactory.surrogates.images.facts import ImageFacts
 from rvefactory.surrogates.images.prediction import predict_labels
 from rvefactory.surrogates.storage import Surrogate
 
@@ -18,7 +19,7 @@ LOAD_BEARING = 0.01
 
 
 def evaluate(
-    model: Surrogate, splits: Mapping[str, ImageSet]
+    model: Surrogate[ImageFacts], splits: Mapping[str, ImageSet]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Metrics go by split, estimate and quantity; predictions by `split/estimate/quantity`."""
     metrics: dict[str, Any] = {"splits": {}}
@@ -49,22 +50,20 @@ def evaluate(
     return metrics, predictions
 
 
-def _require_same_cell(facts: dict[str, Any], data: ImageSet, split: str) -> None:
-    phases = np.array(facts["phases"])
+def _require_same_cell(facts: ImageFacts, data: ImageSet, split: str) -> None:
+    phases = np.array(facts.phases)
     same = phases.shape == data.phases.shape and np.allclose(phases, data.phases, atol=0)
-    if not same or data.boundary != facts["boundary"]:
+    if not same or data.boundary != facts.boundary:
         raise InputError(f"{split} has other phases or another boundary than the training images")
 
 
-def _baselines(facts: dict[str, Any], fractions: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
-    terms, scales = baselines.porosity_terms(fractions), facts["scales"]
-    mean_field = baselines.mori_tanaka(fractions, np.array(facts["phases"]), facts["host"])
+def _baselines(facts: ImageFacts, fractions: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
+    terms, scales = baselines.porosity_terms(fractions), facts.scales
+    mean_field = baselines.mori_tanaka(fractions, np.array(facts.phases), facts.host)
     return {
-        "porosity_fit": {name: terms @ scale["porosity_fit"] for name, scale in scales.items()},
-        "mori_tanaka": apparent_constants(mean_field, facts["plane"]) | {"stiffness": mean_field},
-        "training_mean": {
-            name: np.full(len(terms), scale["mean"]) for name, scale in scales.items()
-        },
+        "porosity_fit": {name: terms @ scale.porosity_fit for name, scale in scales.items()},
+        "mori_tanaka": apparent_constants(mean_field, facts.plane) | {"stiffness": mean_field},
+        "training_mean": {name: np.full(len(terms), scale.mean) for name, scale in scales.items()},
     }
 
 

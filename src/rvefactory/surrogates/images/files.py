@@ -16,6 +16,7 @@ from rvefactory.errors import InputError
 from rvefactory.microstructure import Voxels
 from rvefactory.results import Stiffness
 from rvefactory.store.datasets import REST
+from rvefactory.surrogates.images.facts import ImageFacts
 from rvefactory.surrogates.images.prediction import predict_labels
 from rvefactory.surrogates.storage import Surrogate
 
@@ -23,7 +24,7 @@ _HELD_VOXELS = 2**24
 
 
 def predict(
-    model: Surrogate,
+    model: Surrogate[ImageFacts],
     inputs: list[Path],
     phases: dict[int, int] | None = None,
     threshold: float | None = None,
@@ -32,12 +33,12 @@ def predict(
 
     `threshold` replaces the study's own. `phases` maps grey values to the model's labels.
     """
-    known = model.facts["phase_labels"]
+    known = model.facts.phase_labels
     phases = phases or {}
     for grey, label in phases.items():
         if label not in known:
             raise InputError(f"--phase {grey}={label}: the model's phases are {known}")
-    reading = model.facts["reading"] | ({} if threshold is None else {"threshold": threshold})
+    reading = model.facts.reading | ({} if threshold is None else {"threshold": threshold})
     sources = [source for path in inputs for source in _sources(path, reading)]
     console = Console(stderr=True)
     shown = track(
@@ -81,19 +82,19 @@ def _read(source: File, phases: dict[int, int], known: list[int]) -> Voxels:
     return Voxels(indices, voxels.spacing)
 
 
-def _rows(model: Surrogate, images: list[tuple[str, Voxels]]) -> Iterator[dict[str, Any]]:
+def _rows(
+    model: Surrogate[ImageFacts], images: list[tuple[str, Voxels]]
+) -> Iterator[dict[str, Any]]:
     labels = np.stack([voxels.labels for _, voxels in images])
     try:
         predicted = predict_labels(model, labels, images[0][1].spacing)
     except InputError as error:
         raise InputError(f"{images[0][0]}: {error}") from None
-    porosity = predicted.fractions @ ~np.any(model.facts["phases"], axis=(1, 2))
+    porosity = predicted.fractions @ ~np.any(model.facts.phases, axis=(1, 2))
     for i, (name, _) in enumerate(images):
         values = {key: value[i] for key, value in predicted.values.items()}
         if "stiffness" in values:
-            values = _columns(
-                Stiffness(values["stiffness"], porosity[i], plane=model.facts["plane"])
-            )
+            values = _columns(Stiffness(values["stiffness"], porosity[i], plane=model.facts.plane))
         flags = {"outside_range": bool(predicted.unlike[i]), "unlike_in": predicted.unlike[i]}
         yield {"file": name, "porosity": porosity[i], **values, **flags}
 

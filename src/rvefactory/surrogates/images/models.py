@@ -1,7 +1,5 @@
 """Build and train an image model of either type."""
 
-from typing import Any
-
 import numpy as np
 from torch import nn
 
@@ -12,11 +10,12 @@ from rvefactory.results import apparent_constants
 from rvefactory.store.datasets import ImageSet
 from rvefactory.surrogates.images import baselines, network, novelty, paper_cnn
 from rvefactory.surrogates.images.data import Examples, in_batches
+from rvefactory.surrogates.images.facts import ImageFacts, Scale
 from rvefactory.surrogates.storage import Surrogate
 from rvefactory.surrogates.training import Run
 
 
-def build(settings: ImageModelSettings, facts: dict[str, Any]) -> nn.Module:
+def build(settings: ImageModelSettings, facts: ImageFacts) -> nn.Module:
     if isinstance(settings, PaperCNN):
         return paper_cnn.PaperNetworks(settings, facts)
     return network.GreenNetwork(settings, facts)
@@ -31,18 +30,18 @@ def train(settings: ImageModelSettings, data: ImageSet, run: Run) -> Surrogate:
     fractions = np.concatenate(
         [novelty.phase_fractions(batch, len(data.phases)) for batch in in_batches(data.labels)]
     )
-    facts = _cell_facts(data, fractions)
-    facts["scales"] = {
-        name: {
-            "mean": float(np.nanmean(values)),
-            "spread": float(np.nanstd(values)) or 1.0,
-            "porosity_fit": baselines.fit_porosity(fractions, values).tolist(),
-        }
+    scales = {
+        name: Scale(
+            mean=float(np.nanmean(values)),
+            spread=float(np.nanstd(values)) or 1.0,
+            porosity_fit=baselines.fit_porosity(fractions, values).tolist(),
+        )
         for name, values in constants.items()
     }
+    facts = _cell_facts(data, fractions)
     batches = [novelty.measure(batch, facts) for batch in in_batches(data.labels)]
     measures = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-    facts["ranges"] = novelty.ranges(measures)
+    facts = facts.model_copy(update={"scales": scales, "ranges": novelty.ranges(measures)})
 
     examples = Examples(data, settings.validation_share, run.seed)
     if isinstance(settings, PaperCNN):
@@ -54,18 +53,18 @@ def train(settings: ImageModelSettings, data: ImageSet, run: Run) -> Surrogate:
     return Surrogate(settings, levels, facts, {"histories": histories})
 
 
-def _cell_facts(data: ImageSet, fractions: np.ndarray) -> dict[str, Any]:
+def _cell_facts(data: ImageSet, fractions: np.ndarray) -> ImageFacts:
     shape = data.labels.shape[1:]
     source = data.cell.get("microstructure") or {}
     # Only in a folder is each file one image, so that a crop of it applies to other files.
     kept = set(Stored.model_fields) - (set() if "folder" in source else {"crop"})
-    return {
-        "shape": list(shape),
-        "spacing": list(data.spacing or [1.0] * len(shape)),
-        "boundary": data.boundary,
-        "plane": data.plane,
-        "phases": data.phases.tolist(),
-        "phase_labels": list(data.phase_labels),
-        "host": int(np.argmax(fractions.sum(axis=0) * data.phases.any(axis=(1, 2)))),
-        "reading": {key: value for key, value in source.items() if key in kept},
-    }
+    return ImageFacts(
+        shape=list(shape),
+        spacing=list(data.spacing or [1.0] * len(shape)),
+        boundary=data.boundary,
+        plane=data.plane,
+        phases=data.phases.tolist(),
+        phase_labels=list(data.phase_labels),
+        host=int(np.argmax(fractions.sum(axis=0) * data.phases.any(axis=(1, 2)))),
+        reading={key: value for key, value in source.items() if key in kept},
+    )

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from rvefactory.config.models_images import StiffnessNetwork
 from rvefactory.errors import InputError
 from rvefactory.surrogates.images.data import Examples
+from rvefactory.surrogates.images.facts import ImageFacts
 from rvefactory.surrogates.images.level import Estimate, Level
 from rvefactory.surrogates.images.medium import Medium
 from rvefactory.surrogates.training import History, Run, descend, fit, one_cycle
@@ -35,14 +36,14 @@ class GreenNetwork(nn.Module):
     def __init__(
         self,
         settings: StiffnessNetwork,
-        facts: dict[str, Any],
+        facts: ImageFacts,
         shape: tuple[int, ...] | None = None,
         spacing: tuple[float, ...] | None = None,
     ) -> None:
         super().__init__()
-        shape, spacing = shape or tuple(facts["shape"]), spacing or tuple(facts["spacing"])
-        density = min((settings.grid or DEFAULT_GRID[len(shape)]) / max(facts["shape"]), 1)
-        self.medium = Medium(np.array(facts["phases"]), facts["boundary"] == "periodic")
+        shape, spacing = shape or tuple(facts.shape), spacing or tuple(facts.spacing)
+        density = min((settings.grid or DEFAULT_GRID[len(shape)]) / max(facts.shape), 1)
+        self.medium = Medium(np.array(facts.phases), facts.boundary == "periodic")
 
         def level(density: float, layers: int) -> Level:
             grid = tuple(math.ceil(edge * density - 1e-9) for edge in shape)

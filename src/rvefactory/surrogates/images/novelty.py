@@ -1,8 +1,8 @@
 """Is an image like those a model was trained on? A few plain measures of it must be in range."""
 
-from typing import Any
-
 import numpy as np
+
+from rvefactory.surrogates.images.facts import ImageFacts
 
 MARGIN = 0.15
 """A measure may pass its training range by this share of that range."""
@@ -24,12 +24,12 @@ def phase_fractions(labels: np.ndarray, phases: int) -> np.ndarray:
     return np.column_stack([1 - shares.sum(axis=1), shares])
 
 
-def measure(labels: np.ndarray, facts: dict[str, Any]) -> dict[str, np.ndarray]:
+def measure(labels: np.ndarray, facts: ImageFacts) -> dict[str, np.ndarray]:
     """Each measure is (images,), and does not change when an image is mirrored."""
-    phases = facts["phase_labels"]
+    phases = facts.phase_labels
     fractions = phase_fractions(labels, len(phases))
-    reach = max(round(_THIN * max(facts["shape"])), 1)
-    included = labels != facts["host"]
+    reach = max(round(_THIN * max(facts.shape)), 1)
+    included = labels != facts.host
     changes, thin = [], []
     for axis in range(1, labels.ndim):
         along = labels.swapaxes(1, axis)
@@ -51,11 +51,11 @@ def _share(marked: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.array([np.count_nonzero(image) for image in marked]) / labels[0].size
 
 
-def ranges(measures: dict[str, np.ndarray]) -> dict[str, list[float]]:
-    return {name: [float(values.min()), float(values.max())] for name, values in measures.items()}
+def ranges(measures: dict[str, np.ndarray]) -> dict[str, tuple[float, float]]:
+    return {name: (float(values.min()), float(values.max())) for name, values in measures.items()}
 
 
-def unlike(measures: dict[str, np.ndarray], trained: dict[str, list[float]]) -> list[str]:
+def unlike(measures: dict[str, np.ndarray], trained: dict[str, tuple[float, float]]) -> list[str]:
     """For each image, the measures that are out of range; empty if there are none."""
     outside = {}
     for name, (low, high) in trained.items():

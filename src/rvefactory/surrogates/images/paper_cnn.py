@@ -11,6 +11,7 @@ from rvefactory.config.models_images import PaperCNN
 from rvefactory.errors import InputError
 from rvefactory.results import apparent_constants
 from rvefactory.surrogates.images.data import Examples
+from rvefactory.surrogates.images.facts import ImageFacts
 from rvefactory.surrogates.training import History, Run, descend, fit
 
 _OPTIMISERS = {"adam": torch.optim.Adam, "rmsprop": torch.optim.RMSprop, "sgd": torch.optim.SGD}
@@ -22,18 +23,18 @@ class PaperNetworks(nn.Module):
 
     grey: Tensor
 
-    def __init__(self, settings: PaperCNN, facts: dict[str, Any]) -> None:
+    def __init__(self, settings: PaperCNN, facts: ImageFacts) -> None:
         super().__init__()
-        shape = facts["shape"]
+        shape = facts.shape
         if len(shape) != 2 or min(shape) < _POOLED:
             raise InputError(
                 f"paper_cnn takes 2-D images of at least {_POOLED} pixels a side, not {shape}. "
                 "Use type: stiffness"
             )
-        self.scales = facts["scales"]
+        self.scales = facts.scales
         self.networks = nn.ModuleDict({name: _layers(settings, shape) for name in settings.outputs})
         # The binarised picture: 0 in the stiffest phase, and 1 in a pore.
-        moduli = torch.tensor(facts["phases"]).diagonal(dim1=1, dim2=2).sum(dim=1)
+        moduli = torch.tensor(facts.phases).diagonal(dim1=1, dim2=2).sum(dim=1)
         self.register_buffer("grey", 1 - moduli / moduli.max(), persistent=False)
 
     def standardised(self, name: str, labels: Tensor) -> Tensor:
@@ -41,8 +42,7 @@ class PaperNetworks(nn.Module):
 
     def forward(self, labels: Tensor) -> Tensor:
         columns = [
-            self.scales[name]["mean"]
-            + self.scales[name]["spread"] * self.standardised(name, labels)
+            self.scales[name].mean + self.scales[name].spread * self.standardised(name, labels)
             for name in self.networks
         ]
         return torch.stack(columns, dim=1)
@@ -68,7 +68,7 @@ def train(
 
     def train_one(name: str) -> History:
         scale, defined = network.scales[name], np.isfinite(constants[name])
-        targets = torch.tensor((constants[name] - scale["mean"]) / scale["spread"]).float()
+        targets = torch.tensor((constants[name] - scale.mean) / scale.spread).float()
         targets = targets.to(run.device)
         training, validation = examples.split(defined, run.device)
 

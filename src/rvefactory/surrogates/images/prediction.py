@@ -10,6 +10,7 @@ from rvefactory.errors import InputError
 from rvefactory.results import apparent_constants
 from rvefactory.surrogates.images import novelty
 from rvefactory.surrogates.images.data import in_batches
+from rvefactory.surrogates.images.facts import ImageFacts
 from rvefactory.surrogates.images.network import GreenNetwork
 from rvefactory.surrogates.storage import Surrogate
 
@@ -25,20 +26,20 @@ class Prediction:
 
 
 def predict_labels(
-    model: Surrogate, labels: np.ndarray, spacing: tuple[float, ...] | None = None
+    model: Surrogate[ImageFacts], labels: np.ndarray, spacing: tuple[float, ...] | None = None
 ) -> Prediction:
-    """`labels` (images, x, y[, z]) index the model's `facts["phase_labels"]`."""
+    """`labels` (images, x, y[, z]) index the model's `facts.phase_labels`."""
     facts, shape = model.facts, labels.shape[1:]
     network = _network_for(model, shape, spacing)
     device = next(network.parameters()).device
     outputs, fractions, unlike = [], [], []
     with torch.inference_mode():
         for batch in in_batches(labels):
-            if not 0 <= batch.min() <= batch.max() < len(facts["phases"]):
-                raise InputError(f"the model knows the phases 0 to {len(facts['phases']) - 1} only")
+            if not 0 <= batch.min() <= batch.max() < len(facts.phases):
+                raise InputError(f"the model knows the phases 0 to {len(facts.phases) - 1} only")
             measures = novelty.measure(batch, facts)
-            fractions.append([measures[novelty.fraction_of(p)] for p in facts["phase_labels"]])
-            causes = novelty.unlike(measures, facts["ranges"])
+            fractions.append([measures[novelty.fraction_of(p)] for p in facts.phase_labels])
+            causes = novelty.unlike(measures, facts.ranges)
             unlike += causes
             images = torch.as_tensor(np.ascontiguousarray(batch), device=device)
             if isinstance(network, GreenNetwork):
@@ -51,20 +52,20 @@ def predict_labels(
     if isinstance(model.settings, PaperCNN):
         values = dict(zip(dict.fromkeys(model.settings.outputs), output.T, strict=True))
     else:
-        values = apparent_constants(output, facts["plane"]) | {"stiffness": output}
+        values = apparent_constants(output, facts.plane) | {"stiffness": output}
     if network is not model.network:
         unlike = [", ".join(filter(None, ["size", others])) for others in unlike]
     return Prediction(values, np.hstack(fractions).T, unlike)
 
 
 def _network_for(
-    model: Surrogate, shape: tuple[int, ...], spacing: tuple[float, ...] | None
+    model: Surrogate[ImageFacts], shape: tuple[int, ...], spacing: tuple[float, ...] | None
 ) -> torch.nn.Module:
     """The model's own network, or a copy of it for images of another size."""
-    trained = model.facts["shape"]
+    trained = model.facts.shape
     if len(shape) != len(trained):
         raise InputError(f"the model takes {len(trained)}-D images, and this is {list(shape)}")
-    stretch = np.divide(spacing or model.facts["spacing"], model.facts["spacing"])
+    stretch = np.divide(spacing or model.facts.spacing, model.facts.spacing)
     if list(shape) == trained and np.allclose(stretch, stretch[0]):
         return model.network
     if not isinstance(model.settings, StiffnessNetwork):

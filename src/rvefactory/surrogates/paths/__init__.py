@@ -1,7 +1,8 @@
 """Surrogates that map a history of strain to stress."""
 
 from rvefactory.surrogates.paths.evaluation import evaluate
+from rvefactory.surrogates.paths.facts import read_facts
 from rvefactory.surrogates.paths.models import build, train
 from rvefactory.surrogates.paths.prediction import predict
 
-__all__ = ["build", "evaluate", "predict", "train"]
+__all__ = ["build", "evaluate", "predict", "read_facts", "train"]

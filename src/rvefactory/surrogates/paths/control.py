@@ -7,7 +7,7 @@ import torch
 
 from rvefactory.errors import UserError
 from rvefactory.loading import LoadPath
-from rvefactory.surrogates.paths.facts import Facts
+from rvefactory.surrogates.paths.facts import PathFacts
 from rvefactory.surrogates.paths.network import PathNetwork, shown_if_long, without_gradients
 from rvefactory.surrogates.paths.walks import Walks
 
@@ -17,13 +17,13 @@ NUDGE = 1e-8
 
 
 def meet_stresses(
-    network: PathNetwork, facts: Facts, paths: list[LoadPath], names: list[str]
+    network: PathNetwork, facts: PathFacts, paths: list[LoadPath], names: list[str]
 ) -> list[LoadPath]:
     """The same paths in strain alone. They advance together, a row at a time."""
     walks = Walks.from_paths(paths)
     strain = walks.strain.numpy().copy()
     target = walks.pack([path.stress for path in paths]).numpy()  # type: ignore[misc]
-    target[:, np.setdiff1d(range(6), facts["components"])] = np.nan
+    target[:, np.setdiff1d(range(6), facts.components)] = np.nan
     state, last = np.zeros((len(paths), network.state_size)), np.zeros((len(paths), 6))
     ends = np.cumsum(walks.going)
     for row in shown_if_long(range(len(ends)), len(ends), 500):
@@ -55,7 +55,7 @@ def _continued(change: np.ndarray, last: np.ndarray) -> np.ndarray:
 
 def _newton(
     network: PathNetwork,
-    facts: Facts,
+    facts: PathFacts,
     increment: np.ndarray,
     time_step: torch.Tensor,
     state: np.ndarray,
@@ -66,8 +66,8 @@ def _newton(
     A step that does not lower the residual is halved. Nudged copies give the tangent, since they
     ride in the same batch for much less than a backward pass.
     """
-    reach = facts["range"]["strain_norm_max"]
-    tolerance = 1e-9 * math.sqrt(facts["energy_mean"] * facts["young_mean"])
+    reach = facts.range.strain_norm_max
+    tolerance = 1e-9 * math.sqrt(facts.energy_mean * facts.young_mean)
     columns = np.flatnonzero(~np.isnan(target).all(axis=0))
     nudges = NUDGE * reach * np.eye(7, 6, -1)[[0, *(columns + 1)]]
     new, left = state.copy(), np.arange(len(state))

@@ -11,6 +11,7 @@ from rvefactory.errors import InputError
 from rvefactory.results import Response
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths import safety
+from rvefactory.surrogates.paths.facts import PathFacts
 from rvefactory.surrogates.paths.metrics import summarise
 from rvefactory.surrogates.paths.network import BLOCK, Ensemble
 from rvefactory.surrogates.paths.paper.networks import PlasticI
@@ -22,7 +23,7 @@ TIMED_ROWS = 150_000
 
 
 def evaluate(
-    model: Surrogate, splits: Mapping[str, PathSet]
+    model: Surrogate[PathFacts], splits: Mapping[str, PathSet]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Free-running roll-outs, beside the linear-elastic response of the same cell.
 
@@ -33,7 +34,7 @@ def evaluate(
     loaded = {name: split.loaded for name, split in splits.items() if name != "refined"}
     if not (test := loaded.get("test")):
         raise InputError("A model is evaluated on test walks, and this data set has none.")
-    elastic = for_tensor_strain(model.facts["stiffness"])
+    elastic = for_tensor_strain(model.facts.stiffness)
     errors: dict[str, Any] = {}
     predictions = {}
     for name, walks in loaded.items():

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import BaseModel
 from torch import Tensor, nn
 
 from rvefactory.errors import InputError
@@ -11,7 +12,42 @@ from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths.walks import StrainHistory, increments
 from rvefactory.tensors.arrays import MANDEL, TRACE, for_tensor_strain
 
-type Facts = dict[str, Any]
+
+class Range(BaseModel, frozen=True):
+    strain_min: list[float]
+    strain_max: list[float]
+    strain_norm_max: float
+    path_length_max: float
+    rate_min: float
+    rate_max: float
+
+
+class PathFacts(BaseModel, frozen=True):
+    components: list[int]
+    """The strains that the training walks move, by their place among the six."""
+    modelled: list[int]
+    """Those, and the normal components whose stress reacts to them."""
+    kinematics: str
+    plane: str | None
+    rate_dependent: bool
+    dissipative: bool
+    relaxation_times: list[float]
+    stiffness: list[list[float]]
+    """(6, 6) initial, for engineering shear."""
+    stiffness_exact: bool
+    """Otherwise, training may correct it."""
+    young_mean: float
+    energy_mean: float
+    """Of strain . stiffness . strain, over all rows."""
+    secant_share: float
+    """The size of the stress, as a share of the linear-elastic one."""
+    time_step_short: float
+    duration_max: float
+    range: Range
+
+
+def read_facts(stored: dict[str, Any], version: int) -> PathFacts:
+    return PathFacts.model_validate(stored)
 
 
 def extent(path: StrainHistory) -> dict[str, np.ndarray]:
@@ -24,7 +60,7 @@ def extent(path: StrainHistory) -> dict[str, np.ndarray]:
     }
 
 
-def describe(data: PathSet) -> Facts:
+def describe(data: PathSet) -> PathFacts:
     walks = data.loaded
     if len(walks) < 2:
         raise InputError(
@@ -44,30 +80,30 @@ def describe(data: PathSet) -> Facts:
     timed = time_steps > 0
     if data.rate_dependent and not timed.any():
         raise InputError("The data set is rate-dependent, but no time passes in its walks.")
-    return {
-        "components": driven,
-        "modelled": sorted({*driven, *reacting}),
-        "kinematics": data.kinematics,
-        "plane": data.plane,
-        "rate_dependent": data.rate_dependent,
-        "dissipative": any(walk.dissipation.any() for walk in walks),
-        "relaxation_times": list(data.relaxation_times),
-        "stiffness": data.stiffness.tolist(),
-        "stiffness_exact": bool(data.cell),
-        "young_mean": data.young_mean,
-        "energy_mean": float(np.abs(energy).mean()),
-        "secant_share": float(np.linalg.norm(stress) / np.linalg.norm(elastic)),
-        "time_step_short": float(np.quantile(time_steps[timed], 0.1)) if timed.any() else 1.0,
-        "duration_max": max(float(walk.time[-1]) for walk in walks),
-        "range": {
-            "strain_min": strain.min(axis=0).tolist(),
-            "strain_max": strain.max(axis=0).tolist(),
-            "strain_norm_max": float(measured["strain_norm"].max()),
-            "path_length_max": float(measured["path_length"].max()),
-            "rate_min": float(measured["rate"].min()),
-            "rate_max": float(measured["rate"].max()),
-        },
-    }
+    return PathFacts(
+        components=driven,
+        modelled=sorted({*driven, *reacting}),
+        kinematics=data.kinematics,
+        plane=data.plane,
+        rate_dependent=data.rate_dependent,
+        dissipative=any(walk.dissipation.any() for walk in walks),
+        relaxation_times=list(data.relaxation_times),
+        stiffness=data.stiffness.tolist(),
+        stiffness_exact=bool(data.cell),
+        young_mean=data.young_mean,
+        energy_mean=float(np.abs(energy).mean()),
+        secant_share=float(np.linalg.norm(stress) / np.linalg.norm(elastic)),
+        time_step_short=float(np.quantile(time_steps[timed], 0.1)) if timed.any() else 1.0,
+        duration_max=max(float(walk.time[-1]) for walk in walks),
+        range=Range(
+            strain_min=strain.min(axis=0).tolist(),
+            strain_max=strain.max(axis=0).tolist(),
+            strain_norm_max=float(measured["strain_norm"].max()),
+            path_length_max=float(measured["path_length"].max()),
+            rate_min=float(measured["rate"].min()),
+            rate_max=float(measured["rate"].max()),
+        ),
+    )
 
 
 class Frame(nn.Module):
@@ -87,21 +123,21 @@ class Frame(nn.Module):
     dilation: Tensor
     """(6, 1)"""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: PathFacts) -> None:
         super().__init__()
-        select = np.eye(6)[:, facts["modelled"]]
-        mandel = select.T @ (np.array(facts["stiffness"]) * np.outer(MANDEL, MANDEL)) @ select
+        select = np.eye(6)[:, facts.modelled]
+        mandel = select.T @ (np.array(facts.stiffness) * np.outer(MANDEL, MANDEL)) @ select
         values, vectors = np.linalg.eigh((mandel + mandel.T) / 2)
         # A cell with voids may carry no load in some direction.
         root = vectors * np.sqrt(np.maximum(values, 1e-8 * values.max())) @ vectors.T
-        self.energy = facts["energy_mean"]
+        self.energy = facts.energy_mean
         scale = self.energy**0.5
         self.size = len(root)
         matrices = {
             "to_x": MANDEL[:, None] * select @ root / scale,
             "from_y": scale * root @ select.T / MANDEL,
-            "elastic": for_tensor_strain(facts["stiffness"]).T,
-            "dilation": select @ select.T @ TRACE[:, None] * (facts["kinematics"] == "finite"),
+            "elastic": for_tensor_strain(facts.stiffness).T,
+            "dilation": select @ select.T @ TRACE[:, None] * (facts.kinematics == "finite"),
         }
         for name, matrix in matrices.items():
             self.register_buffer(name, torch.tensor(matrix).contiguous())

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from rvefactory.config.models_paths import Hyperelastic
 from rvefactory.errors import InputError
-from rvefactory.surrogates.paths.facts import Facts, Frame
+from rvefactory.surrogates.paths.facts import Frame, PathFacts
 from rvefactory.surrogates.paths.least_squares import SmallNetwork
 from rvefactory.surrogates.paths.network import Memory
 from rvefactory.surrogates.paths.polynomial import Monomials
@@ -21,8 +21,8 @@ class Energy(SmallNetwork):
     source: Tensor
     power: Tensor
 
-    def __init__(self, settings: Hyperelastic, facts: Facts) -> None:
-        if facts["dissipative"]:
+    def __init__(self, settings: Hyperelastic, facts: PathFacts) -> None:
+        if facts.dissipative:
             raise InputError(
                 "A hyperelastic model has no memory, and the training walks dissipate energy. "
                 "Use type: plastic, viscoelastic or recurrent."
@@ -30,7 +30,7 @@ class Energy(SmallNetwork):
         super().__init__()
         self.frame = Frame(facts)
         size = self.frame.size
-        lowest = 3 if facts["stiffness_exact"] else 2
+        lowest = 3 if facts.stiffness_exact else 2
         self.terms = Monomials(size, lowest, settings.degree).factors
         self.coefficients = nn.Parameter(torch.zeros(len(self.terms)).double())
         # d psi / dx_j holds the monomial m with the coefficient of m x_j, times its power of x_j.

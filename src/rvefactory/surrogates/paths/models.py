@@ -8,7 +8,7 @@ import torch
 
 from rvefactory.config.models_paths import PaperNetwork, PathModelSettings, Plastic, Recurrent
 from rvefactory.store.datasets import PathSet
-from rvefactory.surrogates.paths.facts import Facts, describe
+from rvefactory.surrogates.paths.facts import PathFacts, describe
 from rvefactory.surrogates.paths.hyperelastic import Energy
 from rvefactory.surrogates.paths.least_squares import fit_least_squares
 from rvefactory.surrogates.paths.metrics import change
@@ -22,7 +22,7 @@ from rvefactory.surrogates.storage import Surrogate
 from rvefactory.surrogates.training import Run
 
 THOROUGH, NEWTON_ERROR = 6, 5e-4
-NETWORKS: dict[str, Callable[[Any, Facts], PathNetwork]] = {
+NETWORKS: dict[str, Callable[[Any, PathFacts], PathNetwork]] = {
     "hyperelastic": Energy,
     "viscoelastic": MaxwellPoints,
     "plastic": PlasticPoints,
@@ -35,7 +35,7 @@ NETWORKS: dict[str, Callable[[Any, Facts], PathNetwork]] = {
 }
 
 
-def build(settings: PathModelSettings, facts: Facts) -> Ensemble:
+def build(settings: PathModelSettings, facts: PathFacts) -> Ensemble:
     return Ensemble([NETWORKS[settings.type](settings, facts) for _ in range(settings.ensemble)])
 
 

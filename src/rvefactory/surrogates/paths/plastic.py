@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rvefactory.config.models_paths import Plastic
 from rvefactory.errors import InputError
-from rvefactory.surrogates.paths.facts import Facts
+from rvefactory.surrogates.paths.facts import PathFacts
 from rvefactory.surrogates.paths.network import MAY_COMPILE, Memory
 from rvefactory.surrogates.paths.points import PointNetwork
 from rvefactory.tensors.arrays import DEVIATOR, MANDEL
@@ -26,13 +26,13 @@ class PlasticPoints(PointNetwork):
 
     volume: Tensor
 
-    def __init__(self, settings: Plastic, facts: Facts) -> None:
-        if facts["rate_dependent"]:
+    def __init__(self, settings: Plastic, facts: PathFacts) -> None:
+        if facts.rate_dependent:
             raise InputError(
                 "A plastic model cannot follow rate-dependent material. "
                 "Use type: viscoelastic, or recurrent where it also yields."
             )
-        size, count = len(facts["modelled"]), settings.points
+        size, count = len(facts.modelled), settings.points
         super().__init__(facts, count, squares=1, parameters=size + 1)
         self.memory_shapes = ((size, count), (count,))
         # With six components the fit finds more slender ellipsoids, which converge more slowly.

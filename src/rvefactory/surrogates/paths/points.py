@@ -11,7 +11,7 @@ exact. At finite strain u_i gains terms quadratic in x, and y gains powers of x 
 import torch
 from torch import Tensor, nn
 
-from rvefactory.surrogates.paths.facts import Facts, Frame
+from rvefactory.surrogates.paths.facts import Frame, PathFacts
 from rvefactory.surrogates.paths.least_squares import Labels, SmallNetwork
 from rvefactory.surrogates.paths.network import Memory, march
 from rvefactory.surrogates.paths.polynomial import Monomials
@@ -31,14 +31,14 @@ class PointNetwork(SmallNetwork):
     aside: Tensor
     """(d, points, 6) from the points' inelastic strain to stresses that are not modelled."""
 
-    def __init__(self, facts: Facts, points: int, squares: int, parameters: int) -> None:
+    def __init__(self, facts: PathFacts, points: int, squares: int, parameters: int) -> None:
         """`squares` counts the quadratic terms, and `parameters` the weights of the law."""
         super().__init__()
         self.frame = Frame(facts)
         size = self.frame.size
-        self.finite = facts["kinematics"] == "finite"
+        self.finite = facts.kinematics == "finite"
         # A stiffness that was fitted to imported paths may be corrected too.
-        lowest = 2 if facts["stiffness_exact"] else 1
+        lowest = 2 if facts.stiffness_exact else 1
         self.powers = Monomials(size, lowest, (3 if size < 5 else 2) if self.finite else 1)
         self.entries = size * (size + self.finite * squares)
         self.points = nn.Parameter(torch.zeros(self.entries + parameters, points).double())

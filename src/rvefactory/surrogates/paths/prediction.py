@@ -11,7 +11,7 @@ import pandas as pd
 from rvefactory.errors import InputError
 from rvefactory.loading import LoadPath, path_table, read_path, refine
 from rvefactory.surrogates.paths.control import meet_stresses
-from rvefactory.surrogates.paths.facts import Facts, extent
+from rvefactory.surrogates.paths.facts import PathFacts, extent
 from rvefactory.surrogates.paths.network import BLOCK, Ensemble, PathNetwork
 from rvefactory.surrogates.paths.walks import increments
 from rvefactory.surrogates.storage import Surrogate
@@ -19,7 +19,7 @@ from rvefactory.tensors.arrays import turned
 from rvefactory.tensors.components import NAMES
 
 
-def predict(model: Surrogate, inputs: Sequence[Path]) -> pd.DataFrame:
+def predict(model: Surrogate[PathFacts], inputs: Sequence[Path]) -> pd.DataFrame:
     """The table of each path file; a `path` column tells several apart."""
     paths, names = [read_path(file) for file in inputs], list(map(str, inputs))
     table = predict_paths(model, paths, names)
@@ -28,7 +28,9 @@ def predict(model: Surrogate, inputs: Sequence[Path]) -> pd.DataFrame:
     return table
 
 
-def predict_paths(model: Surrogate, paths: list[LoadPath], names: list[str]) -> pd.DataFrame:
+def predict_paths(
+    model: Surrogate[PathFacts], paths: list[LoadPath], names: list[str]
+) -> pd.DataFrame:
     """What `simulate` gives, end to end, with an ensemble's `spread_*` and `outside_range`."""
     network, facts = model.network, model.facts
     assert isinstance(network, Ensemble)
@@ -55,31 +57,31 @@ def predict_paths(model: Surrogate, paths: list[LoadPath], names: list[str]) -> 
     return table.assign(outside_range=outside.astype(int))
 
 
-def outside_range(facts: Facts, path: LoadPath, remembers: bool) -> np.ndarray:
+def outside_range(facts: PathFacts, path: LoadPath, remembers: bool) -> np.ndarray:
     """Rows past the training walks' strains or, where they matter, path length or strain rates."""
-    bounds, measured = facts["range"], extent(path)
-    slack = 1e-6 * bounds["strain_norm_max"]
-    beyond = np.maximum(path.strain - bounds["strain_max"], bounds["strain_min"] - path.strain)
+    bounds, measured = facts.range, extent(path)
+    slack = 1e-6 * bounds.strain_norm_max
+    beyond = np.maximum(path.strain - bounds.strain_max, bounds.strain_min - path.strain)
     outside = (beyond > slack).any(axis=1)
-    outside |= measured["strain_norm"] > bounds["strain_norm_max"] + slack
+    outside |= measured["strain_norm"] > bounds.strain_norm_max + slack
     if remembers:
-        outside |= measured["path_length"] > bounds["path_length_max"] + slack
-    if facts["rate_dependent"]:
-        outside |= measured["rate"] > bounds["rate_max"] * (1 + 1e-6)
-        slow = measured["rate"] < bounds["rate_min"] * (1 - 1e-6)
+        outside |= measured["path_length"] > bounds.path_length_max + slack
+    if facts.rate_dependent:
+        outside |= measured["rate"] > bounds.rate_max * (1 + 1e-6)
+        slow = measured["rate"] < bounds.rate_min * (1 - 1e-6)
         outside |= slow & (increments(path.time) > 0) & (measured["path_length"] > 0)
     return outside
 
 
-def _refuse_unlearned(path: LoadPath, facts: Facts, name: str) -> None:
-    loaded = np.abs(path.strain).max(axis=0) > 1e-6 * facts["range"]["strain_norm_max"]
+def _refuse_unlearned(path: LoadPath, facts: PathFacts, name: str) -> None:
+    loaded = np.abs(path.strain).max(axis=0) > 1e-6 * facts.range.strain_norm_max
     if path.stress is not None:
         # Holding a stress at zero asks nothing of a model that leaves that component alone.
         loaded |= np.nan_to_num(path.stress).any(axis=0)
-        loaded[facts["modelled"]] |= ~np.isnan(path.stress[:, facts["modelled"]]).all(axis=0)
-    if unknown := [NAMES[i] for i in np.flatnonzero(loaded) if i not in facts["components"]]:
-        learned = ", ".join(NAMES[i] for i in facts["components"])
-        wider = "plane" if facts["plane"] else "all"
+        loaded[facts.modelled] |= ~np.isnan(path.stress[:, facts.modelled]).all(axis=0)
+    if unknown := [NAMES[i] for i in np.flatnonzero(loaded) if i not in facts.components]:
+        learned = ", ".join(NAMES[i] for i in facts.components)
+        wider = "plane" if facts.plane else "all"
         raise InputError(
             f"{name} loads {', '.join(unknown)}, but the model was trained on {learned} only. "
             f"Train one on paths that load those too, such as `loading: {{components: {wider}}}`."
@@ -87,7 +89,7 @@ def _refuse_unlearned(path: LoadPath, facts: Facts, name: str) -> None:
 
 
 def _respond(
-    network: PathNetwork, facts: Facts, paths: list[LoadPath]
+    network: PathNetwork, facts: PathFacts, paths: list[LoadPath]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The stress and the cumulative dissipation of all rows.
 
@@ -95,7 +97,7 @@ def _respond(
     """
     batch, copies = list(paths), []
     for index, path in enumerate(paths):
-        share = np.abs(increments(path.strain)).max() / facts["range"]["strain_norm_max"]
+        share = np.abs(increments(path.strain)).max() / facts.range.strain_norm_max
         parts = max(1, min(math.ceil(50 * share), 2000 // len(path.time)))
         copies.append((len(batch) if parts > 1 else index, parts))
         if parts > 1:

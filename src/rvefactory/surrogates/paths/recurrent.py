@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from rvefactory.config.models_paths import Recurrent
 from rvefactory.results import Response
-from rvefactory.surrogates.paths.facts import Facts, Frame
+from rvefactory.surrogates.paths.facts import Frame, PathFacts
 from rvefactory.surrogates.paths.least_squares import FramedNetwork, Labels
 from rvefactory.surrogates.paths.network import Memory
 from rvefactory.surrogates.training import History, Run, descend, fit, one_cycle
@@ -23,14 +23,14 @@ class StateCell(FramedNetwork):
     For rate-dependent material a second pair of a and b acts for each unit of time.
     """
 
-    def __init__(self, settings: Recurrent, facts: Facts) -> None:
+    def __init__(self, settings: Recurrent, facts: PathFacts) -> None:
         super().__init__()
         self.frame = Frame(facts)
         self.memory_shapes = ((settings.state,),)
         self.evaluations = settings.evaluations
-        self.scale = 4 * facts["secant_share"]
-        self.timed = facts["rate_dependent"]
-        self.time_unit = (facts["time_step_short"] * facts["duration_max"]) ** 0.5
+        self.scale = 4 * facts.secant_share
+        self.timed = facts.rate_dependent
+        self.time_unit = (facts.time_step_short * facts.duration_max) ** 0.5
         widths = [settings.state + self.frame.size] + [settings.width] * (settings.depth - 1)
         self.layers = nn.ModuleList(nn.Linear(width, 2 * settings.width) for width in widths)
         self.by_strain = nn.Linear(settings.width, 2 * settings.state)

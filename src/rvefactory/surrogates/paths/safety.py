@@ -8,7 +8,7 @@ import numpy as np
 
 from rvefactory.loading.path import LoadPath, from_rest, refine
 from rvefactory.results import Response
-from rvefactory.surrogates.paths.facts import Facts
+from rvefactory.surrogates.paths.facts import PathFacts
 from rvefactory.surrogates.paths.metrics import change
 from rvefactory.surrogates.paths.network import PathNetwork
 from rvefactory.surrogates.paths.walks import increments, select_rows, thin
@@ -22,7 +22,7 @@ ISOTROPY = 0.05
 """How far a permutation of axes may change the stiffness of a cell that counts as isotropic."""
 
 
-def check(network: PathNetwork, facts: Facts, walks: Sequence[Response]) -> dict[str, Any]:
+def check(network: PathNetwork, facts: PathFacts, walks: Sequence[Response]) -> dict[str, Any]:
     """Each entry is a relative measure, or None where it does not apply."""
     walks = [select_rows(walk, slice(ROWS)) for walk in walks[:WALKS]]
     paths = [LoadPath(walk.time, walk.strain) for walk in walks]
@@ -38,7 +38,7 @@ def check(network: PathNetwork, facts: Facts, walks: Sequence[Response]) -> dict
     coarser = change(network.predict(corners), [walk.stress for walk in corners])
     return {
         "rest_stress": float(_size(rest[0]) / typical),
-        "zero_increment": None if facts["rate_dependent"] else float(drift / typical),
+        "zero_increment": None if facts.rate_dependent else float(drift / typical),
         "finer": change([stress[9::10] for stress in finer], stresses),
         "coarser": coarser if merged else None,
         "cycle_work": _cycle_work(network, facts, paths),
@@ -66,7 +66,9 @@ def _paused(path: LoadPath) -> LoadPath:
     )
 
 
-def _cycle_work(network: PathNetwork, facts: Facts, paths: Sequence[LoadPath]) -> dict[str, Any]:
+def _cycle_work(
+    network: PathNetwork, facts: PathFacts, paths: Sequence[LoadPath]
+) -> dict[str, Any]:
     """Net work as a share of all the work exchanged, over closed cycles of strain from rest.
 
     Each path is closed by a straight return, and run both ways round, at full and a fifth of its
@@ -82,7 +84,7 @@ def _cycle_work(network: PathNetwork, facts: Facts, paths: Sequence[LoadPath]) -
             cycles += [refine(LoadPath(time, size * loop), 3) for size in (1, 0.2)]
     shares = []
     for cycle, stress in zip(cycles, network.predict(cycles), strict=True):
-        volume = np.exp(cycle.strain @ TRACE * (facts["kinematics"] == "finite"))
+        volume = np.exp(cycle.strain @ TRACE * (facts.kinematics == "finite"))
         kirchhoff = from_rest(stress * volume[:, None])
         work = (kirchhoff[1:] + kirchhoff[:-1]) / 2 * increments(cycle.strain) @ MANDEL**2
         shares.append(work.sum() / max(np.abs(work).sum(), 1e-300))
@@ -91,14 +93,17 @@ def _cycle_work(network: PathNetwork, facts: Facts, paths: Sequence[LoadPath]) -
 
 
 def _permutation(
-    network: PathNetwork, facts: Facts, paths: Sequence[LoadPath], stresses: Sequence[np.ndarray]
+    network: PathNetwork,
+    facts: PathFacts,
+    paths: Sequence[LoadPath],
+    stresses: Sequence[np.ndarray],
 ) -> dict[str, Any] | None:
     """The change under x -> y -> z (2-D: x <-> y), beside that of the cell's own stiffness."""
-    order = np.array([1, 0, 2, 3, 5, 4] if facts["plane"] else [1, 2, 0, 5, 3, 4])
-    components = facts["components"]
+    order = np.array([1, 0, 2, 3, 5, 4] if facts.plane else [1, 2, 0, 5, 3, 4])
+    components = facts.components
     if set(order[components]) != set(components):
         return None
-    elastic = for_tensor_strain(facts["stiffness"])
+    elastic = for_tensor_strain(facts.stiffness)
     turned = elastic[np.ix_(order, order)]
     if np.abs(turned - elastic).max() > ISOTROPY * np.abs(elastic).max():
         return None

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rvefactory.config.models_paths import PaperNetwork
 from rvefactory.errors import InputError
-from rvefactory.surrogates.paths.facts import Facts
+from rvefactory.surrogates.paths.facts import PathFacts
 from rvefactory.surrogates.paths.network import Memory, PathNetwork
 from rvefactory.surrogates.paths.paper.perceptrons import Perceptrons
 
@@ -25,16 +25,16 @@ class PaperModel(PathNetwork):
     stiffness: Tensor
     compliance: Tensor
 
-    def __init__(self, settings: PaperNetwork, facts: Facts) -> None:
+    def __init__(self, settings: PaperNetwork, facts: PathFacts) -> None:
         super().__init__()
-        if max(facts["components"]) > 2 or facts["plane"] == "stress":
+        if max(facts.components) > 2 or facts.plane == "stress":
             raise InputError(
                 f"{settings.type} takes the three normal strains only, and this data has shear or "
                 "is in plane stress. Use type: hyperelastic, viscoelastic, plastic or recurrent."
             )
-        self.young = facts["young_mean"]
-        self.time_unit = max(facts["relaxation_times"], default=facts["duration_max"])
-        stiffness = torch.tensor(facts["stiffness"], dtype=torch.float64)[:3, :3] / self.young
+        self.young = facts.young_mean
+        self.time_unit = max(facts.relaxation_times, default=facts.duration_max)
+        stiffness = torch.tensor(facts.stiffness, dtype=torch.float64)[:3, :3] / self.young
         self.register_buffer("stiffness", stiffness.contiguous())
         self.register_buffer("compliance", torch.linalg.pinv(stiffness).contiguous())
         self.perceptrons = Perceptrons(len(self.networks), self.input_count, settings.width, 3)
