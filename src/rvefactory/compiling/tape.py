@@ -1,5 +1,6 @@
 """Symbols that record the arithmetic done with them, so that it can be compiled."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -143,6 +144,20 @@ class Symbol:
         if exponent < 0:
             return 1 / self**-exponent
         return self * self ** (exponent - 1) if exponent else 1.0
+
+    def __rpow__(self, base: float) -> Scalar:
+        if base <= 0:
+            raise ValueError(f"{base:g} ** x has no real value for every x")
+        return exp(self * math.log(base))
+
+    def __pos__(self) -> Scalar:
+        return self
+
+    def __and__(self, other: "Symbol") -> Scalar:
+        return self.tape.record("where", self, other, self)
+
+    def __or__(self, other: "Symbol") -> Scalar:
+        return self.tape.record("where", self, self, other)
 
     def __abs__(self) -> Scalar:
         return self.tape.record("fabs", self)

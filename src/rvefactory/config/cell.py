@@ -8,6 +8,7 @@ from rvefactory.config.microstructure import Microstructure
 from rvefactory.config.phases import Phase
 from rvefactory.laws import Law, Prony
 from rvefactory.laws.parameters import FileField, RandomField
+from rvefactory.laws.tracing import depends_on_time
 from rvefactory.settings import Settings
 
 TOLERANCE = 1e-5
@@ -103,7 +104,7 @@ class CellSettings(Settings):
 
     @property
     def rate_dependent(self) -> bool:
-        return any(law.rate_dependent for law in self.laws)
+        return any(map(depends_on_time, self.laws))
 
     @property
     def relaxation_times(self) -> list[float]:

@@ -2,9 +2,6 @@
 
 import functools
 import operator
-import runpy
-import traceback
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
@@ -19,28 +16,12 @@ from pydantic import (
 
 from rvefactory.laws import LAWS, Law
 from rvefactory.laws.base import LawFile
+from rvefactory.laws.files import run_file
 from rvefactory.settings import choices
 
 NAMES = {law.model_fields["law"].default: law for law in LAWS}
 
 
-@functools.cache
-def _run(file: Path, contents: bytes) -> dict[str, Any]:
-    """The names that a file defines. `contents` makes an edited file run again."""
-    try:
-        return runpy.run_path(str(file))
-    except Exception as error:
-        raise ValueError(f"cannot load {file}: {blame(error, file)}") from None
-
-
-def blame(error: Exception, file: Path) -> str:
-    """An exception from a user's law, with its line in their file."""
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [f"line {frame.lineno}: " for frame in frames if frame.filename == str(file)]
-    return f"{''.join(lines[-1:])}{type(error).__name__}: {error}"
-
-
-@functools.cache
 def _from_file(law: type[Law]) -> type[Law]:
     """A user's law may extend one of ours, whose `law` field admits only its own name."""
     return create_model(law.__name__, __base__=law, law=(LawFile, ...))
@@ -56,7 +37,7 @@ def _users_law(value: Any, info: ValidationInfo) -> Law:
     source = LawFile.model_validate(source, context=info.context)
     defined = {
         name: member
-        for name, member in _run(source.file, source.file.read_bytes()).items()
+        for name, member in run_file(source.file).items()
         if isinstance(member, type) and issubclass(member, Law) and member.update is not Law.update
     }
     if source.name not in defined:

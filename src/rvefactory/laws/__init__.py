@@ -7,14 +7,15 @@ from rvefactory.laws.neo_hookean import NeoHookean
 from rvefactory.laws.orthotropic import Orthotropic
 from rvefactory.laws.parameters import Fraction, NonNegative, Positive, Real, parameter
 from rvefactory.laws.prony import Prony
+from rvefactory.laws.state import Fixed
 from rvefactory.tensors.scalar import TINY, exp, log, maximum, minimum, sqrt, where
 from rvefactory.tensors.tensor import IDENTITY, ZERO, Tensor, det, dev, inner, mises, trace
 
 LAWS: tuple[type[Law], ...] = (Elastic, NeoHookean, Prony, J2, Orthotropic)
 
 __all__ = [
-    "IDENTITY", "J2", "LAWS", "TINY", "ZERO", "Elastic", "Fraction", "Isotropic", "Law", "Motion",
-    "NeoHookean", "NonNegative", "Orthotropic", "Positive", "Prony", "Real", "State", "Tensor",
-    "Update", "det", "dev", "exp", "inner", "log", "maximum", "minimum", "mises", "parameter",
-    "sqrt", "trace", "where",
+    "IDENTITY", "J2", "LAWS", "TINY", "ZERO", "Elastic", "Fixed", "Fraction", "Isotropic", "Law",
+    "Motion", "NeoHookean", "NonNegative", "Orthotropic", "Positive", "Prony", "Real", "State",
+    "Tensor", "Update", "det", "dev", "exp", "inner", "log", "maximum", "minimum", "mises",
+    "parameter", "sqrt", "trace", "where",
 ]  # fmt: skip

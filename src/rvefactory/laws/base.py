@@ -7,12 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from rvefactory.laws.parameters import FileField, Poisson, Positive, RandomField
+from rvefactory.laws.state import State
 from rvefactory.settings import InputPath, Settings
 from rvefactory.tensors.scalar import Scalar
 from rvefactory.tensors.tensor import IDENTITY, Tensor, dev, trace
-
-type State = tuple[Any, ...]
-"""Numbers, vectors (3-tuples) and symmetric tensors. The last two turn with the material."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,12 @@ class Motion:
     """J = det F at the end of the increment; 1 + tr(strain) at small strain."""
     stretch: Tensor
     """b = F F^T at the end of the increment; 1 + 2 strain at small strain."""
+    gradient: Tensor
+    """F at the end of the increment; 1 + strain at small strain."""
+
+    @staticmethod
+    def small(strain: Tensor, increment: Tensor, dt: Scalar) -> "Motion":
+        return Motion(increment, dt, 1 + trace(strain), IDENTITY + 2 * strain, IDENTITY + strain)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Update:
     plastic_work: Scalar = 0.0
     """Of this increment, for unit current volume."""
     viscous_loss: Scalar = 0.0
+    converged: Scalar = True
+    """Has the law's own iteration found its root? Where not, the solver takes a smaller step."""
 
 
 class LawFile(Settings):
@@ -52,6 +58,13 @@ class Law(Settings):
     rate_dependent: ClassVar[bool] = False
     elastic: ClassVar[bool] = False
     """True if `elastic_stress` is the whole law at small strain."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """`elastic` speaks of one `update`, so a law that brings another does not inherit it."""
+        super().__init_subclass__(**options)
+        nearest = next(vars(base) for base in cls.__mro__ if {"elastic", "update"} & {*vars(base)})
+        if "elastic" not in nearest:
+            cls.elastic = False
 
     def elastic_stress(self, strain: Tensor) -> Tensor:
         """C : strain, with C the initial stiffness."""

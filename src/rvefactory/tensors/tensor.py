@@ -1,6 +1,7 @@
 """3 x 3 tensors whose entries are any `Scalar`, and the few operations that laws need."""
 
 from collections.abc import Callable, Sequence
+from numbers import Real
 
 from rvefactory.tensors.components import AXES
 from rvefactory.tensors.scalar import Scalar, sqrt
@@ -78,10 +79,17 @@ def sym(a: Tensor) -> Tensor:
     return Tensor(lambda i, j: a[i, i] if i == j else (a[i, j] + a[j, i]) / 2)
 
 
+def is_symmetric(a: Tensor) -> bool:
+    """For certain. Entries that were computed in different ways count as different."""
+    pairs = [(a[i, j], a[j, i]) for i, j in AXES[3:]]
+    return all(x is y or (isinstance(x, Real) and isinstance(y, Real) and x == y) for x, y in pairs)
+
+
 def inner(a: Tensor, b: Tensor) -> Scalar:
-    """a : b, for symmetric tensors."""
+    """a : b."""
     first, second = tuple(a.components), tuple(b.components)
-    return dot(first[:3], second[:3]) + 2 * dot(first[3:], second[3:])
+    lower = dot(tuple(a.T.components[3:]), tuple(b.T.components[3:]))
+    return dot(first[:3], second[:3]) + (dot(first[3:], second[3:]) + lower)
 
 
 def mises(deviator: Tensor) -> Scalar:

@@ -15,7 +15,6 @@ from rvefactory.fem.voxel.kernel import (
     VOLUME,
     VOLUME_RATIO_MIN,
     Mode,
-    flatten,
     kernel_for,
 )
 from rvefactory.tensors.scalar import Scalar
@@ -51,7 +50,8 @@ class Group:
         self.material.law.map_parameters(lambda _, value: values.append(value))
         self.parameters = self._blocks(values)
         self.parameters[-1:, 0, self.count % LANES or LANES :] = 0  # the lanes that pad
-        state = flatten(self.material.law.initial_state()) if self.kernel.stateful else []
+        layout = self.kernel.layout
+        state = layout.numbers(self.material.law.initial_state()) if layout else []
         self.initial = state * len(element.points) + [0.0] * self.kernel.recalled
         self.old = self._blocks(self.initial)
         self.deferred = self.old.nbytes > CACHED_BYTES

@@ -1,22 +1,21 @@
 """The compiled residual of one material: gather, element, law, scatter."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Literal
 
 from rvefactory.compiling.tape import Loop, Tape
-from rvefactory.config.phases import blame
-from rvefactory.errors import InputError
 from rvefactory.fem.voxel.blocks import compile_blocks
 from rvefactory.fem.voxel.element import Element
 from rvefactory.fem.voxel.kinematics import finite_strain, linear, small_strain
-from rvefactory.laws import Law, Motion, State, Tensor, Update, minimum
+from rvefactory.laws import Law, Motion, Tensor, Update, minimum
 from rvefactory.laws.base import LawFile
 from rvefactory.laws.linear import elasticity
+from rvefactory.laws.state import StateLayout
+from rvefactory.laws.tracing import blaming, trace_law
 from rvefactory.tensors.scalar import Scalar
-from rvefactory.tensors.tensor import dot, rotate
 
 type Mode = Literal["linear", "small", "finite"]
 """`linear` applies the initial stiffness to the increment alone."""
@@ -33,8 +32,8 @@ class Kernel:
     """
 
     run: Callable[..., None]
-    stateful: bool
-    """Does the history hold the law's state, point after point?"""
+    layout: StateLayout | None
+    """Of the law's state, which the history holds point after point. None for a linear law."""
     recalled: int
     """How many more numbers, zero at first, follow it."""
 
@@ -43,46 +42,17 @@ _kernels: dict[tuple, Kernel] = {}
 
 
 def kernel_for(law: Law, element: Element, mode: Mode) -> Kernel:
-    key = (type(law), repr(law.map_parameters(lambda *_: 0.0)), element, mode)
+    # A user's law may read anything, so only its arithmetic tells it from another.
+    own = isinstance(law.law, LawFile)
+    name = trace_law(law).digest if own else (type(law), repr(law.map_parameters(lambda *_: 0.0)))
+    key = (name, element, mode)
     if key not in _kernels:
-        try:
-            tape, stateful, recalled = _trace(law, element, mode)
-        except Exception as error:
-            if not isinstance(law.law, LawFile):
-                raise
-            raise InputError(f"{law.law.file}: {blame(error, law.law.file)}") from None
-        _kernels[key] = Kernel(compile_blocks(tape), stateful, recalled)
+        stateless = mode == "linear" or (mode == "small" and law.elastic)
+        layout = None if stateless else trace_law(law).layout
+        with blaming(law):
+            tape, recalled = _trace(law, element, mode, layout)
+        _kernels[key] = Kernel(compile_blocks(tape), layout, recalled)
     return _kernels[key]
-
-
-def flatten(state: State) -> list[Scalar]:
-    return [
-        number
-        for part in state
-        for number in (
-            part.components
-            if isinstance(part, Tensor)
-            else part
-            if isinstance(part, tuple)
-            else [part]
-        )
-    ]
-
-
-def _turned(template: State, numbers: Iterator[Scalar], rotation: Tensor) -> State:
-    """A state shaped like `template`, with its vectors and tensors turned."""
-    state: list = []
-    for part in template:
-        if isinstance(part, Tensor):
-            state.append(
-                rotate(Tensor.from_components([next(numbers) for _ in range(6)]), rotation)
-            )
-        elif isinstance(part, tuple):
-            vector = tuple(next(numbers) for _ in range(3))
-            state.append(tuple(dot(row, vector) for row in rotation.rows))
-        else:
-            state.append(next(numbers))
-    return tuple(state)
 
 
 def _each_point(tape: Tape, function: Callable[..., tuple], *lists: list) -> list[list]:
@@ -103,8 +73,7 @@ def _each_point(tape: Tape, function: Callable[..., tuple], *lists: list) -> lis
     return [results(value) for value in function(loop.index, *map(take, lists))]
 
 
-def _trace(law: Law, element: Element, mode: Mode) -> tuple[Tape, bool, int]:
-    stateless = mode == "linear" or (mode == "small" and law.elastic)
+def _trace(law: Law, element: Element, mode: Mode, layout: StateLayout | None) -> tuple[Tape, int]:
     tape, slots = Tape(), count()
 
     def load(array: str, slot: int) -> Scalar:
@@ -130,21 +99,19 @@ def _trace(law: Law, element: Element, mode: Mode) -> tuple[Tape, bool, int]:
 
     def respond(point: Scalar, motion: Motion, rotation: Tensor) -> Update:
         old = (tape.record("old", point, detail=(size, slot)) for slot in count())
-        update = law.update(motion, _turned(template, old, rotation))
-        if len(new := flatten(update.state)) != size:
-            raise ValueError("update must return a state shaped like initial_state")
-        for slot, number in enumerate(new):
+        assert layout
+        update = law.update(motion, layout.state(old, rotation))
+        for slot, number in enumerate(layout.numbers(update.state)):
             tape.write("new", number, point, detail=(size, slot))
         return update
 
     weight = load("parameters", next(slots))
     law = law.map_parameters(lambda *_: load("parameters", next(slots)))
-    template = () if stateless else law.initial_state()
-    size, recalled = len(flatten(template)), dict[int, int]()
+    size, recalled = layout.size if layout else 0, dict[int, int]()
     change, dt = gradient("step", 9), tape.record("uniform", detail=18)
     total = [a + b for a, b in zip(gradient("displacement", 0), change, strict=True)]
     each = partial(_each_point, tape)
-    if stateless:
+    if layout is None:
         stress = elasticity(law, element.plane_stress)
         voxel = linear(element, change if mode == "linear" else total, stress)
     elif mode == "small":
@@ -165,4 +132,4 @@ def _trace(law: Law, element: Element, mode: Mode) -> tuple[Tape, bool, int]:
     totals.append(minimum(voxel.volume_ratio_min, load("totals", VOLUME_RATIO_MIN)))
     for slot, value in enumerate(totals):
         tape.write("store", value, detail=("totals", slot))
-    return tape, not stateless, len(recalled)
+    return tape, len(recalled)

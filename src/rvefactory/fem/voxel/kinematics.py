@@ -45,7 +45,7 @@ def small_strain(
     element: Element, total: Modes, change: Modes, dt: Scalar, respond: Respond, each: Each
 ) -> Voxel:
     def update(point: Scalar, strain: Tensor, increment: Tensor) -> tuple:
-        motion = Motion(increment, dt, 1 + trace(strain), IDENTITY + 2 * strain)
+        motion = Motion.small(strain, increment, dt)
         new = respond(point, motion, IDENTITY)
         return new.stress, new.plastic_work, new.viscous_loss
 
@@ -83,8 +83,9 @@ def finite_strain(
     ) -> tuple:
         increment, rotation = hughes_winget(gradient - change / 2, change)
         increment += (log(volume / old) - trace(increment)) / 3 * IDENTITY
-        scale = inverse_cbrt(jacobian / volume) ** 2 if element.bbar else 1.0
-        new = respond(point, Motion(increment, dt, volume, gradient @ gradient.T * scale), rotation)
+        scale = inverse_cbrt(jacobian / volume) if element.bbar else 1.0
+        motion = Motion(increment, dt, volume, gradient @ gradient.T * scale**2, gradient * scale)
+        new = respond(point, motion, rotation)
         return new.stress, new.plastic_work, new.viscous_loss
 
     stresses, work, loss = each(update, gradients, jacobians, volumes, changes, before)
