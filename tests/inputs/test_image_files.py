@@ -1,8 +1,10 @@
 """Every format gives the same voxels, with x along a picture's row."""
 
 import h5py
+import imagecodecs
 import numpy as np
 import pytest
+import SimpleITK
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,7 +40,9 @@ def test_pictures_of_any_mode(tmp_path, mode, suffix):
         "reversed palette": palette_picture(),
     }
     (special.get(mode) or Image.fromarray(PICTURE).convert(mode)).save(tmp_path / f"a{suffix}")
-    assert np.array_equal(read(tmp_path / f"a{suffix}").labels, PICTURE.T)
+    stored = (mode, suffix) == ("reversed palette", ".TIF")  # a TIFF's table is for display
+    expected = PICTURE == 0 if stored else PICTURE
+    assert np.array_equal(read(tmp_path / f"a{suffix}").labels, expected.T)
 
 
 def write_lzw(file):
@@ -66,17 +70,24 @@ def write_legacy_vtk(file):
     )
 
 
+def write_scan(file):
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(VOLUME.T), file)
+
+
 WRITERS = {
     "a.npy": lambda file: np.save(file, VOLUME),
     "floats.npy": lambda file: np.save(file, np.asfortranarray(VOLUME, float)),
     "a.npz": lambda file: np.savez_compressed(file, phases=VOLUME),
     "a.tif": lambda file: tifffile.imwrite(file, VOLUME.T.astype(np.int64), compression="zlib"),
-    "imagej.tif": lambda file: tifffile.imwrite(file, VOLUME.T, imagej=True),
+    "imagej.tif": lambda file: tifffile.imwrite(
+        file, VOLUME.T, imagej=True, metadata={"axes": "ZYX"}
+    ),
     "lzw.tiff": write_lzw,
     "pages.tif": write_pages,
     "fans.h5": write_fans,
     "permuted.h5": lambda file: write_fans(file, "xyz"),
     "legacy.vtk": write_legacy_vtk,
+    **{f"a.{end}": write_scan for end in ("nrrd", "nhdr", "mha", "mhd", "nii", "nii.gz")},
 }
 
 
@@ -120,6 +131,32 @@ def test_raw(tmp_path):
         read(tmp_path / "a.raw")
 
 
+def test_raw_after_a_header(tmp_path):
+    (tmp_path / "a.vol").write_bytes(b"a header" + VOLUME.T.tobytes())
+    with pytest.raises(InputError, match="set offset: 8"):
+        read(tmp_path / "a.vol", raw={"shape": [6, 5, 2]})
+    voxels = read(tmp_path / "a.vol", raw={"shape": [6, 5, 2], "offset": 8})
+    assert np.array_equal(voxels.labels, VOLUME)
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+@pytest.mark.parametrize("locking", [True, False])
+def test_hdf5_that_the_caller_holds_open(tmp_path, mode, locking):
+    write_fans(tmp_path / "a.h5")
+    with h5py.File(tmp_path / "a.h5", mode, locking=locking):
+        assert np.array_equal(read(tmp_path / "a.h5").labels, VOLUME)
+
+
+def test_hdf5_whose_values_lie_in_another_file_is_refused(tmp_path):
+    write_fans(tmp_path / "data.h5")
+    layout = h5py.VirtualLayout(VOLUME.T.shape, np.uint8)
+    layout[:] = h5py.VirtualSource(tmp_path / "data.h5", "cell/ms", VOLUME.T.shape)
+    with h5py.File(tmp_path / "a.h5", "w") as root:
+        root.create_virtual_dataset("ms", layout)
+    with pytest.raises(InputError, match="in other files"):
+        read(tmp_path / "a.h5")
+
+
 def test_dream3d(tmp_path):
     with h5py.File(tmp_path / "a.dream3d", "w") as root:
         volume = root.create_group("DataContainers/Volume")
@@ -144,6 +181,42 @@ def test_vtk_cells(tmp_path):
     plane = read(tmp_path / "a.vti", slice={"y": 3}, crop={"x": [1, 4]})
     assert np.array_equal(plane.labels, VOLUME[1:4, 3])
     assert plane.spacing == (1, 3)
+
+
+def legacy_grid(file, x="0 .5 1 1.5 2 2.5 3"):
+    arrays = {"Grains": VOLUME + 7, "Phases": VOLUME}
+    file.write_text(
+        "# vtk DataFile Version 2.0\n\nASCII\nDATASET RECTILINEAR_GRID\nDIMENSIONS 7 6 3\n"
+        f"X_COORDINATES 7 float\n{x}\nY_COORDINATES 6 float\n0 1 2 3 4 5\n"
+        "Z_COORDINATES 3 float\n4 6 8\nCELL_DATA 60\n"
+        + "".join(
+            f"SCALARS {name} int 1\nLOOKUP_TABLE default\n{' '.join(map(str, array.T.ravel()))}\n"
+            for name, array in arrays.items()
+        )
+    )
+    return file
+
+
+def test_legacy_vtk_grids_with_several_arrays(tmp_path):
+    voxels = read(legacy_grid(tmp_path / "a.vtk"), dataset="Phases")
+    assert np.array_equal(voxels.labels, VOLUME)
+    assert voxels.spacing == (0.5, 1, 2)
+    with pytest.raises(InputError, match=r"name one of its arrays.*Grains, Phases"):
+        read(tmp_path / "a.vtk")
+    with pytest.raises(InputError, match="not evenly spaced along x"):
+        read(legacy_grid(tmp_path / "b.vtk", x="0 1 2 3 4 5 9"), dataset="Phases")
+
+
+def test_binary_vtk_is_read_whole_or_refused(tmp_path):
+    whole = (
+        b"# vtk DataFile Version 3.0\n\nBINARY\nDATASET STRUCTURED_POINTS\nDIMENSIONS 6 5 2\n"
+        b"SPACING 1 1 1\nORIGIN 0 0 0\nPOINT_DATA 60\nSCALARS a short\nLOOKUP_TABLE default\n"
+    ) + VOLUME.T.astype(">i2").tobytes()
+    (tmp_path / "a.vtk").write_bytes(whole + b"\n")
+    assert np.array_equal(read(tmp_path / "a.vtk").labels, VOLUME)
+    (tmp_path / "a.vtk").write_bytes(whole[:-10])
+    with pytest.raises(InputError, match="not a complete VTK image"):
+        read(tmp_path / "a.vtk")
 
 
 def test_an_edited_file_is_read_again(tmp_path):
@@ -177,6 +250,37 @@ def test_ambiguous_pictures_are_refused(tmp_path):
         read(tmp_path / "alpha.png")
     with pytest.raises(InputError, match="colours of the same grey"):
         read(tmp_path / "red.png")
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_colours_outside_the_crop_do_not_matter(tmp_path, name):
+    picture = np.full((8, 6, 4), 255, np.uint8)
+    picture[:5, :, :3] = 76 * VOLUME[..., 0].T[..., None]
+    picture[6, 0], picture[7, 0] = (255, 0, 0, 255), (0, 0, 0, 0)
+    Image.fromarray(picture).save(tmp_path / name)
+    assert np.array_equal(read(tmp_path / name, crop={"y": [0, 5]}).labels, 76 * VOLUME[..., 0])
+    with pytest.raises(InputError, match="colours of the same grey"):
+        read(tmp_path / name, crop={"y": [0, 7]}, threshold=100)
+
+
+def test_many_colours_need_a_threshold_and_become_their_luminance(tmp_path):
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8))
+    picture.save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="colours of the same grey"):
+        read(tmp_path / "a.png")
+    labels = read(tmp_path / "a.png", threshold=list(range(1, 256))).labels
+    assert np.array_equal(labels.T, picture.convert("L"))
+
+
+def test_16_bit_colour_keeps_its_low_byte(tmp_path):
+    grey = VOLUME[..., 0].T.astype(np.uint16)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(np.stack([grey] * 3, -1).copy()))
+    assert np.array_equal(read(tmp_path / "a.png").labels, grey.T)
+
+
+def test_a_parameter_keeps_its_16_bits(tmp_path):
+    tifffile.imwrite(tmp_path / "young.tif", np.full((2, 2), 2570, np.uint16))
+    assert (microstructure.read_field(tmp_path / "young.tif") == 2570).all()
 
 
 def test_a_huge_array_is_refused_unread_but_can_be_cropped(tmp_path):

@@ -8,10 +8,12 @@ import h5py
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from rvefactory import loading, microstructure
 from rvefactory.config.microstructure import Microstructure
 from rvefactory.config.reading import validate
+from rvefactory.laws.orientation import OrientationFile, axes_on_voxels
 
 
 @pytest.fixture
@@ -63,6 +65,34 @@ def test_damask(read, reference):
     block = re.search(r'Name="material".*?==(\S+)', text, re.DOTALL)[1]
     x_fastest = np.frombuffer(zlib.decompress(base64.b64decode(block)), "<i8")
     assert np.array_equal(voxels.labels, x_fastest.reshape(16, 16, 16, order="F"))
+
+
+def test_dream3d(read, reference):
+    """The grains' Euler angles give the axes that DREAM.3D's own quaternions do."""
+    file = reference / "damask/dream3d/2phase_irregularGrid_v8.dream3d"
+    voxels = read(file, dataset="FeatureIds")
+    assert voxels.labels.shape == (13, 8, 10)
+    assert voxels.spacing == pytest.approx((0.8,) * 3)
+    labels = voxels.labels.ravel()
+    with h5py.File(file) as root:
+        quaternions = root["DataStructure/SyntheticVolumeDataContainer/Grain Data/AvgQuats"][()]
+    # Its quaternions are passive: they turn the sample's axes into the crystal's.
+    expected = Rotation.from_quat(quaternions[labels]).inv().as_matrix().reshape(-1, 9).T
+    for dataset in (None, "CellData/EulerAngles"):
+        axes = axes_on_voxels(OrientationFile(file=file, dataset=dataset), labels, 0)
+        assert np.allclose(axes, expected, atol=1e-5)
+
+
+def test_puma(read, reference):
+    stored = (reference / "puma/artifib.vtk").read_bytes().partition(b"default\n")[2]
+    expected = np.frombuffer(stored, ">i2", 50**3).reshape(50, 50, 50, order="F")
+    assert np.array_equal(read("puma/artifib.vtk").labels, expected)
+
+
+def test_taufactor(read):
+    labels = read("taufactor/electrode.tiff").labels
+    assert labels.shape == (256, 256, 256)
+    assert (labels == 0).mean() == pytest.approx(0.44992, abs=5e-6)
 
 
 @pytest.mark.parametrize("case", ["j2_small", "j2_finite"])

@@ -1,6 +1,6 @@
 """Where a cell's voxels come from: a generator, or the user's files."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -9,6 +9,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     Tag,
+    model_validator,
 )
 
 from rvefactory.config.generators import Axis, Block, Extents, Generator, Mix, Shape, Source
@@ -19,13 +20,15 @@ MAX_FILE_VOXELS = 2048**3
 
 
 class Raw(Settings):
-    """The layout of a file without a header, in which x varies fastest."""
+    """The layout of a file of bare values, in which x varies fastest."""
 
     shape: Extents
     dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64"] = (
         "uint8"
     )
     byte_order: Literal["little", "big"] = "little"
+    offset: NonNegativeInt = 0
+    """Bytes to skip before the first voxel."""
 
 
 class Stored(Source):
@@ -54,10 +57,23 @@ class Stored(Source):
         return tuple(range(len(self.threshold) + 1 if isinstance(self.threshold, tuple) else 2))
 
 
-class File(Stored):
+class OneImage(Stored):
     """One picture, stack or array. A folder of pictures is a stack."""
 
     file: InputPath
+    pattern: Annotated[str, Field(pattern="^[^/]+$")] | None = None
+    """Which pictures of a folder are the slices, such as "rec0*.bmp"."""
+
+    @model_validator(mode="after")
+    def _pattern_needs_a_folder(self) -> Self:
+        if self.pattern and not self.file.is_dir():
+            raise ValueError(f"pattern is for a folder of pictures, but {self.file} is a file")
+        return self
+
+
+class File(OneImage):
+    """One picture, stack or array, as one cell."""
+
     slice: Annotated[dict[Axis, NonNegativeInt], Field(max_length=1)] = Field(default_factory=dict)
     """Take one plane of a stack as a 2-D cell, such as {z: 200}."""
 
@@ -82,17 +98,15 @@ class Folder(Collection):
     """Relative to the folder."""
 
 
-class Slices(Collection):
+class Slices(OneImage, Collection):
     """Every plane of a stack, normal to one axis."""
 
-    file: InputPath
     slices: Axis
 
 
-class Crops(Collection):
+class Crops(OneImage, Collection):
     """Random windows of one large image. 2-D windows of a stack are normal to z."""
 
-    file: InputPath
     crops: Shape
     """The window, before coarsening."""
 

@@ -6,15 +6,9 @@ import numpy as np
 from pydantic import model_validator
 
 from rvefactory.laws.base import Law, Motion, State, Update
+from rvefactory.laws.orientation import Orientation, axes_on_voxels
 from rvefactory.laws.parameters import Positive, Real
-from rvefactory.settings import InputPath, Settings
 from rvefactory.tensors.tensor import ZERO, Tensor, cofactor, det, dot, rotate
-
-
-class OrientationFile(Settings):
-    """An .npy array of shape (labels, 3), whose row k holds the Euler angles of label k."""
-
-    file: InputPath
 
 
 class Orthotropic(Law):
@@ -32,8 +26,8 @@ class Orthotropic(Law):
     g12: Positive
     g13: Positive
     g23: Positive
-    orientation: tuple[float, float, float] | Literal["random"] | OrientationFile = (0.0, 0.0, 0.0)
-    """Bunge's Euler angles in degrees; `random` draws them for each label."""
+    orientation: Orientation = (0.0, 0.0, 0.0)
+    """Bunge's Euler angles in degrees; or `random`, or a file, with angles for each label."""
 
     @model_validator(mode="after")
     def _stable_if_uniform(self) -> Self:
@@ -49,27 +43,9 @@ class Orthotropic(Law):
 
     def on_voxels(self, labels: np.ndarray, seed: int) -> Self:
         """Replace the orientation by the nine entries of the matrix whose columns are the axes."""
-        from scipy.spatial.transform import Rotation
-
         self._check_stable()
-        if isinstance(self.orientation, tuple):
-            axes = Rotation.from_euler("ZXZ", self.orientation, degrees=True).as_matrix()
-            return self.model_copy(update={"orientation": axes.round(15).ravel().tolist()})
-        grains, grain = np.unique(labels, return_inverse=True)
-        if isinstance(self.orientation, OrientationFile):
-            angles = np.load(self.orientation.file)
-            rows = angles.shape[0] if angles.shape[1:] == (3,) else 0
-            if grains.min() < 0 or grains.max() >= rows or not np.isfinite(angles).all():
-                raise ValueError(
-                    f"orientation: {self.orientation.file} has shape {angles.shape}, but needs "
-                    f"three finite angles for each label from 0 to {grains.max()}"
-                )
-            rotations = Rotation.from_euler("ZXZ", angles[grains], degrees=True)
-        else:
-            draws = [np.random.default_rng([seed, k % 2**32]) for k in grains.tolist()]
-            rotations = Rotation.from_quat([draw.normal(size=4) for draw in draws])
-        entries = rotations.as_matrix().reshape(-1, 9).T
-        return self.model_copy(update={"orientation": [entry[grain] for entry in entries]})
+        axes = axes_on_voxels(self.orientation, labels, seed)
+        return self.model_copy(update={"orientation": axes})
 
     def initial_state(self) -> State:
         entries: Any = self.orientation

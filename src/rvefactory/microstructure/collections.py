@@ -12,9 +12,18 @@ from typing import Literal
 
 import numpy as np
 
-from rvefactory.config.microstructure import Collection, Crops, File, Folder, Slices, Stored
+from rvefactory.config.microstructure import (
+    Collection,
+    Crops,
+    File,
+    Folder,
+    OneImage,
+    Slices,
+    Stored,
+)
 from rvefactory.errors import InputError
-from rvefactory.microstructure.readers import image_files, read_cropped
+from rvefactory.microstructure.files import SUFFIXES, image_files, input_files
+from rvefactory.microstructure.readers import selection
 
 BUFFER_SHARE = 0.05
 GROUPS = 10
@@ -37,11 +46,11 @@ def members(settings: Folder | Slices) -> list[Member]:
         sources = {
             file.relative_to(settings.folder).as_posix(): _single(settings, file)
             for file in image_files(
-                settings.folder, settings.pattern, any_suffix=bool(settings.raw)
+                settings.folder, settings.pattern, ("",) if settings.raw else SUFFIXES
             )
         }
     else:
-        shape = read_cropped(settings.file, settings)[0].shape
+        shape = selection(settings.file, settings).shape
         if len(shape) != 3:
             raise InputError(f"slices: {settings.file} is one picture, not a stack")
         axis = settings.slices
@@ -69,7 +78,7 @@ def members(settings: Folder | Slices) -> list[Member]:
 
 def window(settings: Crops, rng: np.random.Generator, split: str) -> Member:
     """A random crop, within the block of its split."""
-    shape = read_cropped(settings.file, settings)[0].shape
+    shape = selection(settings.file, settings).shape
     size = (*settings.crops, 1)[: len(shape)]
     if len(settings.crops) > len(shape) or np.greater(size, shape).any():
         raise InputError(
@@ -111,14 +120,21 @@ def _blocks(settings: Collection, length: int, least: int) -> tuple[range, range
 
 
 def _single(settings: Collection, file: Path, **changes: dict) -> File:
-    shared: dict = {name: getattr(settings, name) for name in Stored.model_fields}
-    shared.update(changes)
-    return File.model_construct(file=file, **shared)
+    kind = OneImage if isinstance(settings, OneImage) else Stored
+    shared: dict = {name: getattr(settings, name) for name in kind.model_fields}
+    shared.update(changes, file=file)
+    return File.model_construct(**shared)
+
+
+def _voxel_digest(file: Path) -> bytes:
+    """Copies of a header differ in the name of their data file, so only the data count."""
+    header, *data = input_files(file)
+    return b"".join(hashlib.sha256(each.read_bytes()).digest() for each in data or [header])
 
 
 def _without_copies(found: list[Member]) -> list[Member]:
     """A copy of a training image is no test."""
-    digests = [hashlib.sha256(member.source.file.read_bytes()).digest() for member in found]
+    digests = [_voxel_digest(member.source.file) for member in found]
     pairs = list(zip(found, digests, strict=True))
     trained = {digest for member, digest in pairs if member.split == "train"}
     return [

@@ -33,11 +33,11 @@ def segment(
         for level in np.atleast_1d(threshold):
             labels += values >= level
         return labels
-    lossy = file.suffix.lower() in (".jpg", ".jpeg")
-    if lossy or (values.dtype.kind == "f" and (values != np.round(values)).any()):
-        cause = "a JPEG, whose compression blurs labels" if lossy else "not segmented"
+    if values.dtype.kind == "f" and (values != np.round(values)).any():
         listed = _listed(np.unique(values))
-        raise InputError(f"{file} is {cause}. Its values are {listed}. To use it, {THRESHOLD_HINT}")
+        raise InputError(
+            f"{file} is not segmented. Its values are {listed}. To use it, {THRESHOLD_HINT}"
+        )
     lowest, highest = int(values.min()), int(values.max())
     return values.astype(np.int64 if lowest < 0 else np.min_scalar_type(highest))
 

@@ -1,5 +1,6 @@
 """From the settings of a microstructure to its voxels."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from rvefactory.config import generators
 from rvefactory.config import microstructure as config
 from rvefactory.errors import InputError
 from rvefactory.microstructure import collections, particles, patterns, readers, segmentation
+from rvefactory.microstructure.formats import colours
 
 
 @dataclass(frozen=True)
@@ -49,20 +51,18 @@ def build(
 
 
 def _from_file(settings: config.File) -> Voxels:
-    values, spacing = readers.read_cropped(settings.file, settings)
-    spacing = spacing or (1.0,) * values.ndim
-    for name, index in settings.slice.items():
-        axis = "xyz".index(name)
-        if values.ndim != 3 or index >= values.shape[axis]:
-            raise InputError(f"{settings.file} has no slice {name}: {index}; it is {values.shape}")
-        values = np.moveaxis(values, axis, 0)[index]
-        spacing = spacing[:axis] + spacing[axis + 1 :]
-    readers.check_size(
-        settings.file, values.shape, generators.MAX_VOXELS * settings.coarsen**values.ndim
-    )
-    labels = segmentation.segment(values, settings.threshold, settings.file)
-    spacing = tuple(edge * settings.coarsen for edge in settings.spacing or spacing)
-    return _sized(segmentation.coarsen(labels, settings.coarsen), spacing)
+    file, coarsen = settings.file, settings.coarsen
+    image = readers.selection(file, settings)
+    readers.check_size(file, image.shape, generators.MAX_VOXELS * coarsen ** len(image.shape))
+    spacing = settings.spacing or image.spacing or (1.0,) * len(image.shape)
+    if not all(0 < edge < math.inf for edge in spacing):
+        edges = ", ".join(f"{edge:g}" if edge > 0 else "?" for edge in spacing)
+        raise InputError(
+            f"{file} gives only part of a voxel's size, [{edges}]: set `spacing` in microstructure"
+        )
+    values = colours.grey(image, file, settings.threshold is not None)
+    labels = segmentation.segment(values, settings.threshold, file)
+    return _sized(segmentation.coarsen(labels, coarsen), tuple(edge * coarsen for edge in spacing))
 
 
 def _sized(labels: np.ndarray, spacing: tuple[float, ...] | None) -> Voxels:

@@ -1,0 +1,1 @@
+"""A reader for each kind of file. Each returns an `Image`, as it is stored."""
