@@ -55,10 +55,7 @@ def grey(image: Image, file: Path, thresholded: bool) -> np.ndarray:
         )
     if _is_grey(colour):
         return colour[..., 0]
-    whole_pixels = np.ascontiguousarray(colour).view(f"V{3 * colour.itemsize}")
-    distinct = np.unique(whole_pixels).view(colour.dtype).reshape(-1, 3)
-    merged = len(np.unique(_luminance(distinct))) < len(distinct)
-    if merged and not (thresholded and len(distinct) > MOST_PAINTED):
+    if _merges_colours(colour, thresholded):
         raise InputError(
             f"{file} has different colours of the same grey value. Crop away any coloured marks; "
             "give a photograph a `threshold`; save a map of phases or grains as labels"
@@ -71,6 +68,16 @@ def eight_bit(values: np.ndarray) -> np.ndarray:
     if values.dtype.name == "uint16" and not any((plane % 257).any() for plane in values):
         return (values // 257).astype(np.uint8)
     return values
+
+
+def _merges_colours(colour: np.ndarray, thresholded: bool) -> bool:
+    """Would two colours become one label? In a photograph with a threshold, they are meant to."""
+    pixels = np.ascontiguousarray(colour).view(f"V{3 * colour.itemsize}").ravel()
+    for sample in (pixels[::101], pixels):  # A photograph shows in a few of its pixels.
+        distinct = np.unique(sample).view(colour.dtype).reshape(-1, 3)
+        if thresholded and len(distinct) > MOST_PAINTED:
+            return False
+    return len(np.unique(_luminance(distinct))) < len(distinct)
 
 
 def _is_shuffled_grey(table: bytes) -> bool:
