@@ -65,7 +65,7 @@ def test_any_mixture_of_pages(tmp_path_factory, blocks, dtype, order, big, inver
             written.append((scale * rng.integers(low, high, (block["pages"], 10, 6))).astype(dtype))
             write_block(writer, written[-1], block, inverted)
     expected = np.concatenate(written) * (255 if dtype == "bool" else 1)
-    assert np.array_equal(read(file).labels, expected.squeeze().T)
+    assert np.array_equal(read(file).labels.squeeze(), expected.squeeze().T)
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -130,6 +130,12 @@ def test_channels_and_times_are_not_slices(tmp_path, kind, axes, compression):
 def test_a_stack_saved_without_naming_its_axes(tmp_path, kind):
     tifffile.imwrite(tmp_path / "a.tif", STACK, **kind)
     assert np.array_equal(read(tmp_path / "a.tif").labels, STACK.T)
+
+
+@pytest.mark.parametrize("values", [STACK[0], STACK[:1]])
+def test_a_stack_of_one_slice_is_no_picture(tmp_path, values):
+    tifffile.imwrite(tmp_path / "a.tif", values)
+    assert np.array_equal(read(tmp_path / "a.tif").labels, values.T)
 
 
 def test_three_slices_saved_as_colour_planes(tmp_path):

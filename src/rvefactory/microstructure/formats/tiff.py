@@ -60,7 +60,7 @@ def read_tiff(
             for plane in _planes(file, page, count)
         )
         image = stack(file, names, planes)
-        if image.coloured and len(names) == 1 and is_unnamed_planar(pages[0]):
+        if (image.coloured or as_stack) and len(names) == 1 and is_unnamed_planar(pages[0]):
             if not as_stack:
                 raise InputError(
                     f"{file} holds colour planes, which is also how tifffile saves 3 or 4 slices. "
@@ -70,7 +70,7 @@ def read_tiff(
     spacing = layout.spacing
     if spacing and _orientation(pages[0]) > 4:
         spacing = (spacing[0], spacing[2], spacing[1])
-    if len(image.values) == 1:
+    if len(image.values) == 1 and (in_folder or not layout.thin):
         image = replace(image, values=image.values[0])
         spacing = spacing if in_folder or not spacing else spacing[1:]
     return replace(image, spacing=spacing)

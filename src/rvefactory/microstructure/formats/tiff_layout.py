@@ -25,6 +25,8 @@ class Layout:
     """The channels are shown in colours, so they are certainly no slices."""
     spacing: tuple[float, ...] | None = None
     """Along z, y, x."""
+    thin: bool = False
+    """Saved as a stack of one slice, which is a 3-D cell and no picture."""
 
     @property
     def planes(self) -> int:
@@ -80,8 +82,9 @@ def _shaped(description: dict, page: TiffPage, spacing: tuple[float, ...] | None
     outer = long_axes[: len(long_axes) - sum(size > 1 for size in page.shape)]
     channels = math.prod(size for name, size in long_axes if name == "C")
     channels = max(channels // page.samplesperpixel, 1)
+    thin = tuple(shape) == (1, page.imagelength, page.imagewidth) and names[0] in "QZ"
     *others, slices = [1] + [size for name, size in outer if name != "C"]
-    return Layout(slices, channels, math.prod(others), True, spacing)
+    return Layout(slices, channels, math.prod(others), True, spacing, thin)
 
 
 def _imagej(header: dict[str, Any], page: TiffPage) -> Layout:
