@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.spatial import KDTree
 
-from rvefactory import microstructure
+from rvefactory import api, microstructure
 from rvefactory.config.microstructure import Microstructure
 from rvefactory.config.reading import validate
 from rvefactory.errors import InputError
+from rvefactory.microstructure import particles
 
 seeds = st.integers(0, 2**32)
 pore_shapes = st.sampled_from(["circles", "ellipses", "irregular"])
@@ -46,6 +48,69 @@ def test_the_target_porosity_is_met(seed, generator, fraction, periodic):
     assert labels.mean() == pytest.approx(fraction, rel=0.01)
 
 
+def pieces_on_a_torus(labels):
+    """The number of pieces that share no node, or None if one is joined to its own image."""
+    pieces, _ = ndimage.label(np.tile(labels, (3,) * labels.ndim), np.ones((3,) * labels.ndim))
+    boxes = ndimage.find_objects(pieces)
+    if any(s.stop - s.start >= n for box in boxes for s, n in zip(box, labels.shape, strict=True)):
+        return None
+    return sum(all(s.start // n == 1 for s, n in zip(b, labels.shape, strict=True)) for b in boxes)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"generator": "spheres", "shape": [16] * 3, "count": 7, "radius": 3},
+        {"generator": "spheres", "shape": [16] * 3, "count": 9, "radius": 3},
+        {"generator": "fibres", "shape": [1, 32, 32], "count": 5, "radius": 6.25},
+        {"generator": "circles", "shape": [32, 32], "count": 12, "radius": 3},
+        {"generator": "circles", "shape": [9, 20], "count": 2, "radius": 3.7},
+        {"generator": "ellipses", "shape": [32, 32], "count": 7, "radius": 4},
+        {"generator": "ellipses", "shape": [16, 16], "count": 1, "radius": 5},
+        {"generator": "irregular", "shape": [48, 48], "count": 7, "radius": 6, "roughness": 0.12},
+    ],
+    ids=lambda settings: f"{settings['count']} {settings['generator']}",
+)
+@given(seed=seeds, gap=st.sampled_from([{}, {"gap": 0.01}, {"gap": 1}]))
+def test_particles_share_no_node_with_each_other_or_their_images(settings, seed, gap):
+    labels = generate(seed, periodic=True, **settings, **gap)
+    assert pieces_on_a_torus(labels.squeeze()) == settings["count"]
+
+
+@given(seeds, st.sampled_from(["ellipses", "irregular"]))
+def test_outlines_keep_the_gap_across_faces_too(seed, generator):
+    given = {"generator": generator, "shape": [60, 50], "fraction": 0.3, "radius": [3, 8], "gap": 2}
+    settings = validate(Microstructure, given | {"periodic": True})
+    layout = particles.place(settings, np.random.default_rng(seed))
+    edges = [
+        (c + s.outline) % layout.box for c, s in zip(layout.centres, layout.shapes, strict=True)
+    ]
+    owner = np.repeat(np.arange(len(edges)), len(edges[0]))
+    near = KDTree(np.concatenate(edges), boxsize=layout.box).query_pairs(2, output_type="ndarray")
+    assert (owner[near[:, 0]] == owner[near[:, 1]]).all()
+
+
+def test_a_filled_rubber_is_not_stiffened_by_welded_particles():
+    """Rigid spheres in an incompressible matrix: (1 - 0.2 / 0.64)^-1.6 = 1.8 by Krieger and
+    Dougherty. Voxels this coarse add a third, and shared nodes made it 3 to 5."""
+    rubber = {"law": "elastic", "young": 1, "poisson": 0.499}
+    filler = {"law": "elastic", "young": 1000, "poisson": 0.3}
+    spheres = {"generator": "spheres", "shape": [16] * 3, "fraction": 0.2, "radius": 3}
+    constants = api.stiffness(
+        {"microstructure": spheres, "phases": {0: rubber, 1: filler}}
+    ).constants()
+    assert np.mean([constants[f"young_{axis}"] for axis in "xyz"]) == pytest.approx(2.4, abs=0.3)
+
+
+def test_a_pack_that_only_fits_welded_is_refused_with_the_remedy():
+    dense = {"generator": "fibres", "shape": [1, 24, 24], "fraction": 0.65, "radius": 3}
+    with pytest.raises(InputError, match=r"share no node.*Enlarge shape and radius"):
+        generate(**dense, gap=0.1)
+    finer = dense | {"shape": [1, 96, 96], "radius": 12}
+    assert generate(**finer, gap=0.1).mean() == pytest.approx(0.65, abs=0.005)
+    assert generate(**dense, gap=0).mean() == pytest.approx(0.65, abs=0.02)
+
+
 def test_a_seed_fixes_the_image():
     first, again, other = (generate(seed, generator="irregular") for seed in (1, 1, 2))
     assert np.array_equal(first, again)
@@ -71,7 +136,7 @@ def test_fibres_pack_densely_and_run_along_their_axis(seed):
 
 def test_spheres_wrap_around_and_favour_no_place():
     cells = [
-        generate(seed, generator="spheres", shape=[16, 20, 16], fraction=0.3, radius=4)
+        generate(seed, generator="spheres", shape=[20, 25, 20], fraction=0.3, radius=5)
         for seed in range(40)
     ]
     assert np.mean(cells) == pytest.approx(0.3, abs=0.003)

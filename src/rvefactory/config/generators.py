@@ -82,8 +82,9 @@ class Particles(Source):
     """How many particles. Give this or `fraction`; the default is 1 to 20."""
     fraction: Span[Share] | None = None
     """Their share of the cell: the porosity, where they are pores."""
-    gap: NonNegativeFloat = 2.0
-    """The least distance between two particles."""
+    gap: NonNegativeFloat | None = None
+    """The least distance between two particles. Above 0 it is at least a voxel's diagonal, so that
+    they share no node; with 0 they may touch. Default: 2, or the diagonal if 2 does not fit."""
     periodic: bool = False
     """Particles wrap around the edges. Otherwise they stay inside, and the cell is confined."""
 
@@ -121,7 +122,6 @@ class Irregular(Particles):
 class Spheres(Particles):
     generator: Literal["spheres"]
     shape: Shape3
-    gap: NonNegativeFloat = 1.0
     periodic: bool = True
 
 
@@ -131,7 +131,8 @@ class Fibres(Particles):
     generator: Literal["fibres"]
     shape: Shape3
     axis: Axis = "x"
-    gap: NonNegativeFloat = 1.0
+    gap: NonNegativeFloat | None = 1.5
+    """The least distance between two fibres. Above 0 it is at least a pixel's diagonal."""
     periodic: bool = True
 
 

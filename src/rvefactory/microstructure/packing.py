@@ -1,7 +1,19 @@
-"""Dense packings of circles and spheres, past the fractions at which adsorption jams."""
+"""Centres for particles, at least a gap apart: from each other, and from their periodic images.
+
+In a cell that is not periodic, particles keep that gap from the faces instead.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
+from rvefactory.microstructure.shapes import Shape, keep_apart
+
+TRIES = 500
+"""Positions tried for one particle."""
 SWEEPS = 5000
 PATIENCE = 250
 """Sweeps within which the total overlap must fall by a tenth."""
@@ -9,10 +21,76 @@ OVERSHOOT = 0.02
 """Particles are pushed this share of a radius further than needed, which ends the iteration."""
 
 
+def adsorb(
+    shapes: Sequence[Shape],
+    box: tuple[int, ...],
+    gap: float,
+    periodic: bool,
+    rng: np.random.Generator,
+) -> np.ndarray | None:
+    """Drop each particle at the first random position that is free. None if one finds none."""
+    edges = np.array(box, float)
+    reach = 2 * max((shape.outer for shape in shapes), default=1) + gap
+    neighbours = _Neighbours(box, reach, periodic)
+    centres = np.empty((len(shapes), len(box)))
+    for number, shape in enumerate(shapes):
+        margin = 0 if periodic else shape.extent + gap
+        room = edges - 2 * margin
+        if (room < (2 * shape.extent + gap if periodic else 0)).any():
+            return None
+        for _ in range(TRIES):
+            centre = (margin + room * rng.random(len(box))).tolist()
+            if _is_free(shape, centre, neighbours.of(centre), gap):
+                break
+        else:
+            return None
+        neighbours.add(shape, centre)
+        centres[number] = centre
+    return centres
+
+
+Placed = tuple[Shape, Sequence[float]]
+
+
+class _Neighbours:
+    """Bins at least `reach` wide. Each lists the particles and images in it and around it."""
+
+    def __init__(self, box: tuple[int, ...], reach: float, periodic: bool) -> None:
+        self.axes = [(edge, max(int(edge / reach), 1)) for edge in box]
+        self.periodic = periodic
+        self.bins: dict[tuple[int, ...], list[Placed]] = defaultdict(list)
+
+    def of(self, centre: Sequence[float]) -> list[Placed]:
+        return self.bins[self._bin(centre)]
+
+    def add(self, shape: Shape, centre: Sequence[float]) -> None:
+        bins, images = [], []
+        for x, own, (edge, count) in zip(centre, self._bin(centre), self.axes, strict=True):
+            around = [i for i in (own - 1, own, own + 1) if self.periodic or 0 <= i < count]
+            bins.append([i % count for i in around])
+            images.append([x - i // count * edge for i in around])
+        for key, image in zip(itertools.product(*bins), itertools.product(*images), strict=True):
+            self.bins[key].append((shape, image))
+
+    def _bin(self, centre: Sequence[float]) -> tuple[int, ...]:
+        return tuple([int(x / edge * n) for x, (edge, n) in zip(centre, self.axes, strict=True)])
+
+
+def _is_free(shape: Shape, centre: list[float], placed: list[Placed], gap: float) -> bool:
+    """The balls inside and around the shapes settle most pairs, and all pairs of round ones."""
+    inner, outer, close = shape.inner + gap, shape.outer + gap, []
+    for other, at in placed:
+        if (distance := math.dist(centre, at)) < outer + other.outer:
+            if distance < inner + other.inner:
+                return False
+            close.append((other, at))
+    return all(keep_apart(shape, other, np.subtract(at, centre), gap) for other, at in close)
+
+
 def push_apart(
     radii: np.ndarray, shape: tuple[int, ...], gap: float, periodic: bool, rng: np.random.Generator
 ) -> np.ndarray | None:
-    """Centres (n, dimension): from random ones, repel overlapping pairs. None if they jam."""
+    """For balls, past where adsorption jams: repel the pairs that overlap. None if they jam too."""
     from scipy.spatial import KDTree
 
     box = np.array(shape, float)
