@@ -1,5 +1,6 @@
 """Unstructured meshes of a cell: read from the user's files, or made from a generator's shapes."""
 
+from rvefactory.meshes.generating import mesh_particles, require_meshable
 from rvefactory.meshes.mesh import NO_ELEMENT, Mesh
 from rvefactory.meshes.reading import is_mesh, mesh_files, read_mesh
 from rvefactory.meshes.topology import drop_islands, matching_nodes, periodic_nodes
@@ -11,6 +12,8 @@ __all__ = [
     "is_mesh",
     "matching_nodes",
     "mesh_files",
+    "mesh_particles",
     "periodic_nodes",
     "read_mesh",
+    "require_meshable",
 ]
