@@ -23,7 +23,7 @@ CELLS = {
     "inside": {"generator": "ellipses", **WRAPPED, "fraction": 0.15, "periodic": False},
     "fibres": {
         "generator": "fibres",
-        "shape": [26, 5, 26],
+        "shape": [32, 5, 32],
         "axis": "y",
         "fraction": 0.5,
         "radius": 6,
