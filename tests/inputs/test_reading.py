@@ -84,6 +84,28 @@ def test_numbers_mean_what_they_say(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "name", ["1.10", "no", "On", "true", "null", "010", "1e3", "1_0", "0x1F", "2024-01-05", "1:30"]
+)
+def test_a_key_is_the_name_that_was_typed(tmp_path, name):
+    (tmp_path / "a.yaml").write_text(f"{name}: 1\n1.1: 2\n10: 3")
+    assert read_yaml(tmp_path / "a.yaml") == {name: 1, "1.1": 2, 10: 3}
+
+
+@pytest.mark.parametrize("text", ["no", "yes", "off", "1:30", "2024-01-05", "="])
+def test_a_word_is_text_and_never_a_number(tmp_path, text):
+    (tmp_path / "a.yaml").write_text(f"young: {text}")
+    assert read_yaml(tmp_path / "a.yaml") == {"young": text}
+    with pytest.raises(InputError, match=f"young: should be a number .*not '{text}'"):
+        read_settings(Material, tmp_path / "a.yaml")
+
+
+def test_a_switch_takes_yes_and_no(tmp_path):
+    (tmp_path / "a.yaml").write_text("a: yes\nb: No\nc: true\nd: off")
+    expected = {"a": True, "b": False, "c": True, "d": False}
+    assert read_settings(dict[str, bool], tmp_path / "a.yaml") == expected
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("young: 1\nplane: stress\nyoung: 2", r"(?s)'young' appears twice.*line 3"),

@@ -1,7 +1,6 @@
 """From a YAML file to validated settings, or to a message that names the key at fault."""
 
 import re
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -27,35 +26,47 @@ KINDS = {
 }
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
+TAG = "tag:yaml.org,2002:"
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+
+class _Loader(yaml.SafeLoader):
+    """Reads what was typed, where YAML 1.1 takes `no` for false, 010 for 8 and 1:30 for 90."""
+
+    yaml_implicit_resolvers: dict = {}
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """A key is a name, such as 1.10, or a plain whole number. YAML would let one repeat."""
+        node = super().compose_mapping_node(anchor)
         seen = set()
-        for key, _ in node.value:
+        for place, (key, value) in enumerate(node.value):
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     problem = f"the key '{key.value}' appears twice"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
-        return super().construct_mapping(node, deep)
+                if key.tag != f"{TAG}merge" and not re.fullmatch(r"0|-?[1-9][0-9]*", key.value):
+                    node.value[place] = (yaml.ScalarNode(f"{TAG}str", key.value), value)
+        return node
 
 
-# YAML 1.1 reads 1e-3 as text and 010 as eight. These are the numbers of YAML 1.2.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
-)
+# The values of YAML 1.2. Where a setting is true or false, it also takes the text yes or no.
+_DIGITS = "[0-9][0-9_]*"
+_DECIMAL = rf"({_DIGITS}\.?[0-9_]*|\.{_DIGITS})([eE][-+]?[0-9]+)?"
+for _kind, _pattern in {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": f"[-+]?{_DIGITS}|0x[0-9a-fA-F]+",
+    "float": rf"[-+]?({_DECIMAL}|\.(inf|Inf|INF))|\.(nan|NaN|NAN)",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"{TAG}{_kind}", re.compile(rf"({_pattern})\Z"), None)
 
 
 def _construct_integer(loader: _Loader, node: yaml.ScalarNode) -> int:
-    return (
-        int(node.value)
-        if re.fullmatch(r"[-+]?\d+", node.value)
-        else loader.construct_yaml_int(node)
-    )
+    return int(node.value.replace("_", ""), 16 if node.value.startswith("0x") else 10)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _construct_integer)
+_Loader.add_constructor(f"{TAG}int", _construct_integer)
 
 
 def read_yaml(file: Path) -> dict:
