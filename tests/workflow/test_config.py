@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from rvefactory.config.reading import read_yaml
 from rvefactory.config.study import Config
 from rvefactory.config.sweep import expand_config
 from rvefactory.errors import InputError
-from rvefactory.plan import keys
 from rvefactory.plan.planner import Plan
 from rvefactory.stages.simulate import share_out
 
@@ -171,7 +169,7 @@ def test_an_added_image_adds_no_other_to_those_that_are_solved_again(here):
         for number in range(count):
             np.save(here / f"config/{number}.npy", np.zeros((2, 2 + number), int))
         here.write(a={"cell": scan(folder=".") | {"solver": "quadtree"}, "recheck": 0.2})
-        tasks = [task for task in Plan(CONFIG).pending if task.work == "dolfinx"]
+        tasks = [task for task in Plan(CONFIG).pending if task.work == "fem"]
         return {Path(file).stem for task in tasks for file in task.order.files}
 
     before = rechecked(60)
@@ -184,36 +182,6 @@ def test_a_large_study_is_cut_into_a_bounded_number_of_jobs(here):
     jobs = [task for task in Plan(CONFIG, ranks=8).pending if task.stage == "simulate"]
     assert 100 < len(jobs) <= 300
     assert len({id for task in jobs for id in task.order.ids}) == 100_000
-
-
-@pytest.mark.parametrize(
-    ("work", "entry"),
-    [
-        ("walks", "rvefactory.stages.samples, rvefactory.fem"),
-        ("quadtree", "rvefactory.stages.samples, rvefactory.quadtree"),
-        ("paths", "rvefactory.surrogates.paths"),
-        ("images", "rvefactory.surrogates.images"),
-    ],
-)
-def test_keys_cover_the_modules_that_a_stage_imports(work, entry):
-    """Apart from those that compute nothing for it."""
-    script = f"import sys, {entry}\nfor m in list(sys.modules.values()):"
-    script += " print(getattr(m, '__file__', ''))"
-    listing = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    )
-    files = {
-        Path(line) for line in listing.stdout.splitlines() if line.startswith(str(keys.PACKAGE))
-    }
-    uncovered = {
-        file.relative_to(keys.PACKAGE).as_posix() for file in files - set(keys.source_files(work))
-    }
-    harmless = (
-        r"(\w+/)?__init__.py|errors.py|settings.py|config/.*|store/(files|datasets|hashing).py"
-    )
-    if work != "walks":
-        harmless += "|loading/.*|microstructure/.*"  # predict reads its inputs with these
-    assert not {name for name in uncovered if not re.fullmatch(harmless, name)}
 
 
 @pytest.mark.parametrize(

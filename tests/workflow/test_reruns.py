@@ -171,6 +171,9 @@ def test_clean_lists_and_deletes_only_what_no_config_refers_to(moved, studies):
     (moved / "config/other.yaml").write_text(json.dumps({"studies": {"kept": studies["scan"]}}))
     moved.write(walks=studies["walks"])
     stored = moved.chunks()
+    assert "refer to every stored result" in moved.rvefactory("clean")  # results/ shows them
+    moved.snakemake(*WITHOUT_REPORT)
+    assert not (moved / "results/pores").exists()
 
     listing = moved.rvefactory("clean", answer="n\n")
     assert len(re.findall(r"store/(simulate|gather)/\w+  pores/poisson=0.2", listing)) == 2
@@ -182,9 +185,8 @@ def test_clean_lists_and_deletes_only_what_no_config_refers_to(moved, studies):
     (moved / "config/broken.yaml").rename(moved / "envs/never-run.yaml")
     moved.rvefactory("clean", answer="y\n")
     assert len(moved.chunks()) == len(stored) - 1
-    assert not (moved / "results/pores").exists()
-    assert (moved / "results/scan/dataset.h5").exists()
-    assert "simulate" not in moved.rvefactory("check").rpartition("\n  report")[0]
+    assert moved.jobs("--configfile", "config/other.yaml", *WITHOUT_REPORT) == []
+    assert (moved / "results/kept/dataset.h5").exists()
 
 
 def test_trace_reaches_the_chunks_and_notices_a_changed_one(moved):

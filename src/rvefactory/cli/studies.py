@@ -36,7 +36,7 @@ def check(
 def clean(
     yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
 ) -> None:
-    """List the stored results that no config in this folder refers to; delete them if told to."""
+    """List the stored results that no config or link refers to; delete them if told to."""
     from rich.filesize import decimal
 
     from rvefactory.commands import cleaning
@@ -47,7 +47,7 @@ def clean(
         unused = cleaning.unreferenced(plans)
         typer.echo(f"Configs: {', '.join(str(plan.config) for plan in plans)}")
         if not unused:
-            typer.echo("They refer to every stored result.")
+            typer.echo("They, or the links under results/, refer to every stored result.")
             return
         sizes = {path: cleaning.size(path) for path in unused}
         for path, size in sizes.items():

@@ -1,14 +1,12 @@
-"""Stored results that no config in the folder refers to."""
+"""Stored results that no config in the folder refers to, and that results/ does not show."""
 
 import os
 import re
 import shutil
 from pathlib import Path
 
-from rvefactory.config.data import StoredData
 from rvefactory.errors import InputError
 from rvefactory.plan import links
-from rvefactory.plan.orders import Import
 from rvefactory.plan.planner import Plan
 from rvefactory.plan.tasks import STAGES
 from rvefactory.store import chunks
@@ -42,12 +40,14 @@ def find_plans() -> list[Plan]:
 def unreferenced(plans: list[Plan]) -> list[Path]:
     kept: set[Path] = set()
     streams: set[Path] = set()
+    for target in links.shown().values():
+        _keep(links.stage_folder(target), kept)
     for plan in plans:
         streams |= plan.streams
         for task in plan.tasks.values():
             _keep(task.folder, kept)
-            if isinstance(task.order, Import) and isinstance(task.order.data, StoredData):
-                _keep_named(task.order.data.file, kept)
+        for file in plan.inputs:
+            _keep_named(file, kept)
     unused = [
         folder
         for stage in STAGES
@@ -73,7 +73,7 @@ def _keep(folder: Path, kept: set[Path]) -> None:
 
 
 def _keep_named(file: Path, kept: set[Path]) -> None:
-    """A study's `data` may name a data set in the store."""
+    """A study may name a file in the store."""
     if (stored := file.resolve()).is_relative_to(STORE.resolve()):
         _keep(STORE / stored.parent.relative_to(STORE.resolve()), kept)
 
@@ -96,7 +96,6 @@ def describe(path: Path) -> str:
 def delete(paths: list[Path]) -> None:
     for path in paths:
         (shutil.rmtree if path.is_dir() else os.unlink)(path)
-    for place in [place for place in RESULTS.iterdir() if place != STORE]:
-        for link in links.stored_links(place):
-            if not link.exists():
-                links.remove_link(link)
+    for link in links.shown():
+        if not link.exists():
+            links.remove_link(link)

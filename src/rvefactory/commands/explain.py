@@ -74,6 +74,9 @@ def _reason(plan: Plan, task: Task, earlier: dict[str, Identity]) -> str:
     if task.stage not in ("metrics", "report"):
         reasons += _changes(old.settings, new.settings)
     reasons = [reason.replace("model.", f"models.{task.part}.", 1) for reason in reasons]
+    if not reasons:
+        changed = [phase for phase, law in new.laws.items() if old.laws.get(phase) != law]
+        reasons += [f"cell.phases.{phase}.law: what it computes changed" for phase in changed]
     if old.code != new.code:
         reasons.append("its source code changed")
     reasons += _changes(old.libraries, new.libraries)

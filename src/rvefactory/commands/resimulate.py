@@ -15,6 +15,7 @@ from rvefactory.config.stream import Stream
 from rvefactory.errors import InputError
 from rvefactory.fem import CellSolver
 from rvefactory.loading import path_table
+from rvefactory.plan.orders import arithmetics
 from rvefactory.plan.splits import members_of
 from rvefactory.stages.samples import Images, Walks
 from rvefactory.store.chunks import ID_DIGITS
@@ -78,6 +79,12 @@ def _stream(split: h5py.Group) -> Stream:
     stream = validate(Stream, json.loads(split.attrs["stream"]))
     if digest(fingerprint(stream.essentials())) != split.attrs["stream_digest"]:
         raise InputError("a file that the study names has changed since the sample was solved")
+    laws = json.loads(split.attrs.get("law_digests", "{}"))  # release 0.2.0 stored none
+    for phase, now in arithmetics(stream.laws).items():
+        if laws.get(phase, now) != now:
+            print(
+                f"The law of phase {phase} has changed since the sample was solved", file=sys.stderr
+            )
     return stream
 
 

@@ -11,7 +11,7 @@ from rvefactory.config.models import ModelSettings, family_of
 from rvefactory.config.reading import read_settings, validate
 from rvefactory.errors import InputError
 from rvefactory.plan.existing import with_tables
-from rvefactory.plan.keys import code_digest
+from rvefactory.plan.keys import code_of
 from rvefactory.stages.existing import write_measured
 from rvefactory.stages.learn import read_for_models
 from rvefactory.store.datasets import PathSet, Split
@@ -34,7 +34,7 @@ def train_model(data: Path, model: str, folder: Path, seed: int) -> None:
     identity = {
         "settings": resolved,
         "inputs": {str(file): file_hash(file) for file in files},
-        "code": code_digest(family_of(settings)),
+        "code": code_of(f"train {family_of(settings)}").digest,
     }
     record = {"stage": "train", "key": digest(identity), "settings": resolved, "identity": identity}
     record |= {"git": git_state(), **describe_process()}

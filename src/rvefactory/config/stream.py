@@ -5,6 +5,7 @@ from typing import Any, Literal
 from rvefactory.config.cell import CellSettings
 from rvefactory.config.loading import Loading
 from rvefactory.config.microstructure import Folder, Slices
+from rvefactory.laws import Law
 from rvefactory.settings import Settings
 
 type Kind = Literal["paths", "images"]
@@ -35,6 +36,11 @@ class Stream(Settings):
     def of_files(self) -> bool:
         """Are its samples the user's images, each identified by its contents?"""
         return self.kind == "images" and isinstance(self.cell.microstructure, Folder | Slices)
+
+    @property
+    def laws(self) -> dict[str, Law]:
+        """By phase."""
+        return {str(label): law for label, law in self.cell.phases.items() if law != "void"}
 
     def essentials(self) -> dict[str, Any]:
         """What its samples share. Where the user's images lie is no part of that."""

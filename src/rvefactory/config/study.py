@@ -9,12 +9,10 @@ from rvefactory.config.data import MeasuredPaths, StoredData
 from rvefactory.config.loading import Loading
 from rvefactory.config.microstructure import Folder, Microstructure, Slices
 from rvefactory.config.models import ModelSettings, family_of
-from rvefactory.config.models_images import PaperCNN
-from rvefactory.config.models_paths import PaperNetwork
 from rvefactory.config.resources import Resources
+from rvefactory.config.siblings import SiblingData
 from rvefactory.config.stream import Kind, kind_of
 from rvefactory.settings import Settings
-from rvefactory.tensors.components import NAMES
 
 MAX_SAMPLES = 1_000_000
 """In one split."""
@@ -60,7 +58,7 @@ class Study(Settings):
     """Without it, the study is one of stiffness, with an image for each sample."""
     samples: Samples = Samples()
     tests: dict[Name, TestSet] = {}
-    data: StoredData | MeasuredPaths | None = None
+    data: StoredData | SiblingData | MeasuredPaths | None = None
     """An existing data set, in place of `cell`."""
     models: dict[Name, ModelSettings] = {}
     seed: NonNegativeInt = 0
@@ -75,8 +73,8 @@ class Study(Settings):
 
     @property
     def kind(self) -> Kind | None:
-        """None where only the stored data set can tell."""
-        if isinstance(self.data, StoredData):
+        """None where only the data set that it names can tell."""
+        if isinstance(self.data, StoredData | SiblingData):
             return None
         return kind_of(self.loading) if self.cell else "paths"
 
@@ -91,7 +89,6 @@ class Study(Settings):
         if self.cell:
             self._check_counts(self.cell)
             self._check_tests()
-            self._check_paper_models(self.cell)
         return self
 
     def check_models(self, kind: str) -> None:
@@ -110,22 +107,6 @@ class Study(Settings):
         source = cell.microstructure if self.kind == "images" else self.loading
         if self.samples.train is None and getattr(source, "random", isinstance(source, tuple)):
             raise ValueError("samples.train is required: how many samples to simulate")
-
-    def _check_paper_models(self, cell: CellSettings) -> None:
-        kinds = self.loading if isinstance(self.loading, tuple) else (self.loading,)
-        shear = {name for kind in kinds for name in getattr(kind, "moving", ())} - set(NAMES[:3])
-        shape = getattr(cell.microstructure, "shape", ())
-        for name, model in self.models.items():
-            if isinstance(model, PaperNetwork) and shear:
-                raise ValueError(
-                    f"models.{name}: {model.type} takes normal strains only, and loading moves "
-                    f"{min(shear)}. Allowed: hyperelastic, viscoelastic, plastic, recurrent"
-                )
-            if isinstance(model, PaperCNN) and shape and (len(shape) > 2 or min(shape) < 16):
-                raise ValueError(
-                    f"models.{name}: paper_cnn takes 2-D images of at least 16 pixels an edge. "
-                    "Allowed for any image: stiffness"
-                )
 
     def _check_tests(self) -> None:
         varied, fixed = "loading", "microstructure"

@@ -3,12 +3,15 @@
 import itertools
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rvefactory.config.reading import read_yaml, validate
 from rvefactory.config.resources import Resources
+from rvefactory.config.siblings import with_sibling
 from rvefactory.config.study import Config, Study, Sweep
 from rvefactory.errors import InputError
 from rvefactory.settings import choices
@@ -31,29 +34,35 @@ class Variant:
         return f"{self.study}/{self.name}" if self.name else self.study
 
 
-def read_variants(file: Path) -> list[Variant]:
+def read_variants(file: Path, results: Path = Path("results")) -> list[Variant]:
+    """`results` is the folder in which the studies' results appear."""
     data = read_yaml(file)
     try:
-        return expand_config(data, file.parent)
+        return expand_config(data, file.parent, results)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
 
-def expand_config(data: dict, folder: Path) -> list[Variant]:
+def expand_config(data: dict, folder: Path, results: Path = Path("results")) -> list[Variant]:
     studies = data.get("studies")
     if not isinstance(studies, dict):
         validate(Config, data, folder)  # raises, saying what is wrong
     shared = validate(Resources, data.get("resources", {}), folder, "resources")
+    names = set(map(str, data["studies"]))
+    resolve = partial(with_sibling, folder=folder, results=results, names=names)
     variants = [
         variant
         for name, study in data["studies"].items()
-        for variant in expand(str(name), study, folder, shared)
+        for variant in expand(str(name), study, folder, shared, resolve)
     ]
     validate(Config, data | {"studies": {each.study: each.settings for each in variants}}, folder)
     return variants
 
 
-def expand(name: str, data: Any, folder: Path, shared: Resources) -> list[Variant]:
+def expand(
+    name: str, data: Any, folder: Path, shared: Resources, resolve: Callable[[dict], dict]
+) -> list[Variant]:
+    """`resolve` has the last word on the keys of each variant."""
     where = f"studies.{name}"
     data = validate(dict, data, folder, where)
     sweep = validate(Sweep, data.get("sweep", {}), folder, f"{where}.sweep")
@@ -74,7 +83,7 @@ def expand(name: str, data: Any, folder: Path, shared: Resources) -> list[Varian
         for key, value in values.items():
             own = _assign(own, key.split("."), value, f"{where}.sweep: {key}")
         try:
-            study = validate(Study, own, folder, where)
+            study = validate(Study, resolve(own), folder, where)
         except InputError as error:
             raise InputError(f"{error} (in the sweep, at {label})" if label else error) from None
         resources = shared.model_copy(update=study.resources.model_dump(exclude_unset=True))
@@ -91,10 +100,14 @@ def _assign(block: Any, keys: list[str], value: Any, where: str) -> Any:
     if not isinstance(block, dict | list):
         raise InputError(f"{where} reaches into {block!r}, which is not a block of keys")
     places = list(block) if isinstance(block, dict) else range(len(block))
-    chosen = [place for place in places if keys[0] in ("*", str(place))]
+    names = {place: str(place).split(".") for place in places}  # a model may be named 1.10
+    chosen = {place: len(name) for place, name in names.items() if keys[: len(name)] == name}
+    if keys[0] == "*":
+        chosen = dict.fromkeys(places, 1)
     copy = block.copy()
-    for place in chosen:
-        copy[place] = _assign(block[place], keys[1:], value, where)
+    for place, length in chosen.items():
+        if keys[0] == "*" or length == max(chosen.values()):
+            copy[place] = _assign(block[place], keys[length:], value, where)
     if not chosen:
         if isinstance(copy, list) or keys[0] == "*" or len(keys) > 2:
             raise InputError(f"{where} has no '{keys[0]}'. {choices(keys[0], map(str, places))}")

@@ -7,7 +7,7 @@ from rvefactory.config.resources import Resources
 from rvefactory.microstructure import Member
 from rvefactory.plan.orders import Simulate
 from rvefactory.plan.tasks import Request, Task
-from rvefactory.plan.trial import Cost, try_stream
+from rvefactory.plan.trial import Cost, Trial
 from rvefactory.store import chunks
 from rvefactory.store.hashing import file_hash, portable
 
@@ -26,13 +26,12 @@ class Demand:
     """What all splits together want from one stream."""
 
     template: Task[Simulate]
+    trial: Trial
     resources: Resources
     wanted: dict[str, Member | None] = field(default_factory=dict)
     """By id."""
     needed: set[str] = field(default_factory=set)
     """Of those, the ones whose data set is not gathered yet."""
-    one_shape: bool = False
-    """Whether a model is to learn from them."""
 
 
 def simulation_tasks(demand: Demand, run: str, ranks: int) -> list[Task[Simulate]]:
@@ -50,8 +49,7 @@ def simulation_tasks(demand: Demand, run: str, ranks: int) -> list[Task[Simulate
     if not todo:
         return tasks
 
-    members = [member for id in todo if (member := demand.wanted[id])]
-    cost = try_stream(demand.template.order.stream, members, demand.one_shape)
+    cost = demand.trial.cost({id: member for id in todo if (member := demand.wanted[id])})
     cost = replace(cost, seconds=measured or cost.seconds)
     resources = demand.resources
     ranks = max(resources.ranks or ranks, resources.ranks_per_sample)

@@ -1,68 +1,141 @@
-"""Stage keys: a hash of everything that a result depends on, and of nothing else."""
+"""The code and the libraries in a key: all that a job's entry point imports, late or not.
 
-import ast
+A new module or library enters the keys by being imported. The lists below only leave things out.
+"""
+
 import functools
-import hashlib
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
+from rvefactory.plan.sources import Imported, Source, file_of, meaning, read_source
 from rvefactory.store.hashing import PACKAGE, digest
 
-_SAMPLES = (
-    "cell.py tensors connectivity.py results.py api.py compiling laws microstructure "
-    "stages/samples.py store/chunks.py config/cell.py config/phases.py config/microstructure.py "
-    "config/generators.py"
-)
-_TRAINING = "tensors results.py store/datasets.py surrogates/*.py config/models.py"
-MODULES = {
-    "walks": f"{_SAMPLES} fem loading config/loading.py",
-    "dolfinx": f"{_SAMPLES} fem",
-    "quadtree": f"{_SAMPLES} quadtree",
-    "gather": "stages/gather.py store/writing.py store/labels.py results.py",
-    "import": "stages/existing.py plan/existing.py store/writing.py store/labels.py loading",
-    "paths": f"{_TRAINING} surrogates/paths compiling config/models_paths.py",
-    "images": f"{_TRAINING} surrogates/images config/models_images.py",
-    "metrics": "stages/learn.py",
-    "report": "stages/report.py report",
+
+@dataclass(frozen=True)
+class Work:
+    """A kind of job. Modules are named without `rvefactory.`, and functions as `module:name`."""
+
+    entry: str
+    """The function that the job calls."""
+    chosen: tuple[str, ...] = ()
+    """What it then imports by name, which no import statement shows."""
+    unused: tuple[str, ...] = ()
+    """Modules and packages that it imports only for the sake of other work."""
+
+
+_SIMULATE = "stages.simulate:simulate"
+_FIELDS = "fem.voxel.fields"
+_LOADING = ("loading", "config.loading")
+
+
+def _learning(entry: str, family: str, other: str) -> Work:
+    chosen = (f"surrogates.{family}:{entry}", f"surrogates.{family}:build")
+    return Work(f"stages.learn:{entry}", chosen, (f"config.models_{other}",))
+
+
+WORKS = {
+    "walks": Work(_SIMULATE, unused=("quadtree", _FIELDS)),
+    "fem": Work(_SIMULATE, unused=("quadtree", _FIELDS, *_LOADING)),
+    "quadtree": Work(_SIMULATE, unused=("fem", *_LOADING)),
+    "gather": Work("stages.gather:gather"),
+    "import": Work("stages.existing:import_data"),
+    "train paths": _learning("train", "paths", other="images"),
+    "train images": _learning("train", "images", other="paths"),
+    "evaluate paths": _learning("evaluate", "paths", other="images"),
+    "evaluate images": _learning("evaluate", "images", other="paths"),
+    "metrics": Work("stages.learn:collect_metrics", unused=("surrogates",)),
+    "report": Work("stages.report:report"),
 }
-"""The source that each kind of work runs: files, folders and patterns under the package."""
 
-_SOLVERS = ("numpy", "scipy", "numba", "scikit-sparse")
-_DOLFINX = (*_SOLVERS, "fenics-dolfinx", "fenics-basix", "pyfftw")
-LIBRARIES = {
-    "walks": _DOLFINX,
-    "dolfinx": _DOLFINX,
-    "quadtree": _SOLVERS,
-    "paths": ("numpy", "numba", "torch"),
-    "images": ("numpy", "torch"),
+COMPUTE_NOTHING = (
+    "",  # the version
+    "errors",
+    # They carry settings, which a key holds by value.
+    "config.reading", "config.study", "plan.orders", "plan.tasks", "settings",
+    # They keep the books.
+    "stages.frozen", "store.files", "store.hashing", "store.provenance",
+    # A list of laws. A key holds those that are imported or that the settings name.
+    "laws",
+)  # fmt: skip
+"""Single modules. Their imports are not followed either."""
+
+PLUMBING = {"filelock", "mpi4py", "pydantic", "pydantic_core", "rich", "safetensors", "yaml"}
+"""Libraries that change no number."""
+READERS = {"h5py", "imagecodecs", "meshio", "pandas", "pillow", "simpleitk", "tifffile", "vtk"}
+"""Libraries that count only where the settings name a file."""
+DISTRIBUTIONS = {
+    "PIL": ("pillow",),
+    "SimpleITK": ("simpleitk",),
+    "basix": ("fenics-basix",),
+    "dolfinx": ("fenics-dolfinx",),
+    "sksparse": ("scikit-sparse",),
+    "tifffile": ("tifffile", "imagecodecs"),
+    "ufl": ("fenics-ufl", "fenics-ffcx"),
+    "vtkmodules": ("vtk",),
 }
+"""What is installed for an import, where that has another name or needs a second library."""
 
 
-def source_files(work: str) -> list[Path]:
-    found = [path for pattern in MODULES[work].split() for path in PACKAGE.glob(pattern)]
-    inside = [file for path in found for kind in ("*.py", "*.j2") for file in path.rglob(kind)]
-    return sorted({path for path in found + inside if path.is_file()})
+@dataclass(frozen=True)
+class Code:
+    files: tuple[str, ...]
+    """Relative to the package."""
+    libraries: frozenset[str]
+    """By the names under which they are installed."""
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return code_digest(self.files)
 
 
-def code_digest(work: str) -> str:
-    return digest(
-        {
-            file.relative_to(PACKAGE).as_posix(): _meaning(file.read_bytes(), file.name)
-            for file in source_files(work)
-        }
+def code_digest(files: Iterable[str]) -> str:
+    return digest({name: meaning(PACKAGE / name) for name in files})
+
+
+def modules_of(laws: Iterable[object]) -> frozenset[str]:
+    """Those of ours that define these laws, or the laws that they extend."""
+    names = {base.__module__.partition(".") for law in laws for base in type(law).__mro__}
+    return frozenset(inner for top, _, inner in names if top == PACKAGE.name)
+
+
+def code_of(work: str, laws: Iterable[str] = ()) -> Code:
+    """`laws` are the `modules_of` the laws that the settings name."""
+    kind = WORKS[work]
+    waiting = [Imported(*name.split(":")) for name in (kind.entry, *kind.chosen, *laws)]
+    seen: set[Imported] = set()
+    files: set[Path] = set()
+    libraries: set[str] = set()
+    while waiting:
+        imported = waiting.pop()
+        if imported in seen:
+            continue
+        seen.add(imported)
+        module = imported.module
+        if imported.name and file_of(inner := f"{module}.{imported.name}".lstrip(".")):
+            waiting.append(Imported(inner))
+        elif (file := file_of(module)) and not _within(module, kind.unused):
+            source = read_source(file)
+            passed_on = _passed_on(imported.name, source) if file.stem == "__init__" else []
+            waiting += passed_on
+            if module not in COMPUTE_NOTHING:
+                templates = [each for each in file.parent.iterdir() if each.name in source.texts]
+                files |= {file, *(each for each in templates if each.is_file())}
+                if not (imported.name and passed_on):
+                    waiting += source.imports
+                    libraries |= source.libraries
+    imports = libraries - sys.stdlib_module_names - PLUMBING
+    return Code(
+        tuple(sorted(file.relative_to(PACKAGE).as_posix() for file in files)),
+        frozenset(each for name in imports for each in DISTRIBUTIONS.get(name, (name,))),
     )
 
 
-@functools.cache
-def _meaning(source: bytes, name: str) -> str:
-    """A hash of the syntax tree, which comments, docstrings and layout leave unchanged."""
-    if name.endswith(".py"):
-        tree = ast.parse(source, name)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-                node.body = [line for line in node.body if not _is_docstring(line)]
-        source = ast.dump(tree).encode()
-    return hashlib.sha256(source).hexdigest()
+def _passed_on(name: str, package: Source) -> list[Imported]:
+    """A name that a package takes from one of its modules needs that module alone."""
+    return [each for each in package.imports if name in ("", each.name)]
 
 
-def _is_docstring(line: ast.stmt) -> bool:
-    return isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant)
+def _within(module: str, packages: Iterable[str]) -> bool:
+    return any(f"{module}.".startswith(f"{package}.") for package in packages)

@@ -1,10 +1,11 @@
 """results/STUDY/: relative links to the stored results of the current config."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from rvefactory.errors import UserError
-from rvefactory.store.files import RESULTS, STORE, is_complete
+from rvefactory.store.files import RESULTS, RUNS, STORE, is_complete, read_json
 
 
 def stored_links(place: Path) -> dict[Path, Path]:
@@ -16,6 +17,27 @@ def stored_links(place: Path) -> dict[Path, Path]:
         if link.is_symlink()
     }
     return {link: target for link, target in targets.items() if target.is_relative_to(STORE)}
+
+
+def shown() -> dict[Path, Path]:
+    """Every link under results/ that leads into the store."""
+    places = [place for place in RESULTS.glob("*") if place != STORE]
+    return {link: target for place in places for link, target in stored_links(place).items()}
+
+
+def abandoned(config: Path, names: Collection[str]) -> list[str]:
+    """The studies that results/ still shows from this config, which now has only `names`."""
+    others = {link.relative_to(RESULTS).parts[0] for link in shown()} - set(names)
+    found = []
+    for file in sorted(RUNS.glob("*/plan.json"), reverse=True):
+        if not others:
+            break
+        run = read_json(file)
+        linked = others & set(run["links"])
+        others -= linked
+        if Path(run["config"]).resolve() == config.resolve():
+            found += sorted(linked)
+    return found
 
 
 def is_current(name: str, links: dict[str, Path]) -> bool:

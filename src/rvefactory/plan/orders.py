@@ -8,7 +8,15 @@ from rvefactory.config.data import MeasuredPaths, StoredData
 from rvefactory.config.microstructure import File
 from rvefactory.config.models import ModelSettings
 from rvefactory.config.stream import Kind, Stream
+from rvefactory.laws import Law
+from rvefactory.laws.tracing import arithmetic
 from rvefactory.plan.tasks import Selection
+from rvefactory.store.hashing import named_files
+
+
+def arithmetics(laws: dict[str, Law]) -> dict[str, str]:
+    """What each law computes, whichever modules and files it takes that from."""
+    return {phase: arithmetic(law) for phase, law in laws.items()}
 
 
 class Order:
@@ -19,6 +27,14 @@ class Order:
     def essentials(self) -> dict[str, Any]:
         """Those of them that its key hashes."""
         return self.settings()
+
+    def laws(self) -> dict[str, Law]:
+        """Those that the job runs, by phase."""
+        return {}
+
+    def reads_files(self) -> bool:
+        """Does a library decode a file of the user's for it?"""
+        return bool(named_files(self.settings()))
 
 
 @dataclass(frozen=True)
@@ -41,6 +57,9 @@ class Simulate(Order):
     def essentials(self) -> dict[str, Any]:
         return self.stream.essentials()
 
+    def laws(self) -> dict[str, Law]:
+        return self.stream.laws
+
 
 @dataclass(frozen=True)
 class GatheredSplit:
@@ -54,6 +73,8 @@ class GatheredSplit:
     stream: dict[str, Any]
     """The stream's settings as JSON, to be stored. `digest` is that of its essentials."""
     digest: str
+    laws: dict[str, str]
+    """By phase, a digest of the law's arithmetic."""
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,34 @@ from pathlib import Path
 
 from rvefactory.config.models import family_of
 from rvefactory.config.reading import validate
+from rvefactory.config.siblings import SiblingData
 from rvefactory.config.study import Study
 from rvefactory.config.sweep import Variant, read_variants
 from rvefactory.errors import InputError
-from rvefactory.plan import keys, orders
+from rvefactory.plan import keys, links, orders, siblings
 from rvefactory.plan.chunking import Demand, simulation_tasks
 from rvefactory.plan.existing import resolve_data
+from rvefactory.plan.outlines import DataSet
 from rvefactory.plan.splits import PlannedSplit, splits_of
+from rvefactory.plan.suitability import require_suitable
 from rvefactory.plan.tasks import Identity, InputKeys, Request, Selection, Task
-from rvefactory.store.files import RECORD, STORE, is_complete, read_json
-from rvefactory.store.hashing import digest, file_hash, fingerprint, portable, versions
+from rvefactory.plan.trial import Trial
+from rvefactory.store.files import RECORD, RESULTS, STORE, is_complete, read_json
+from rvefactory.store.hashing import digest, file_hash, fingerprint, named_files, portable, versions
 
 MAX_TOTAL_SAMPLES = 5_000_000
 """In one config, over all its variants."""
 REPORT = "report.html"
+
+
+def _refuse_too_many(variants: list[Variant]) -> None:
+    total = sum(
+        count or 0
+        for study in (variant.settings for variant in variants)
+        for count in (*dict(study.samples).values(), *(t.samples for t in study.tests.values()))
+    )
+    if total > MAX_TOTAL_SAMPLES:
+        raise InputError(f"{total:,} samples; the limit is {MAX_TOTAL_SAMPLES:,}")
 
 
 class Plan:
@@ -38,16 +52,30 @@ class Plan:
         """By task label, for every variant, so that a later check can say what changed."""
         self._demands: dict[str, Demand] = {}
         self._gathered: dict[str, dict[str, set[str]]] = {}
-        self._code = functools.cache(keys.code_digest)
+        self._data: dict[str, DataSet] = {}
+        self._code = functools.cache(keys.code_of)
 
-        variants = read_variants(config)
-        self._refuse_too_many(variants)
-        shown = []
-        for variant in variants:
+        variants = read_variants(config, RESULTS)
+        self.inputs = {
+            file for each in variants for file in named_files(each.settings.model_dump())
+        }
+        """The user's files."""
+        self.links |= {variant.study: {} for variant in variants}
+        self.links |= {name: {} for name in links.abandoned(config, [*self.links, REPORT])}
+        with self._blame(""):
+            _refuse_too_many(variants)
+            ordered = siblings.sources_first(variants)
+        added = {}
+        for variant in ordered:
             with self._blame(variant.label):
-                shown.append(self._add_variant(variant))
+                siblings.refuse_moving_inputs(variant, self.links)
+                added[variant.label] = self._add_variant(variant)
+        shown = [added[variant.label] for variant in variants]
         if ranks:
             self._add_simulations(ranks)
+            for variant, results in zip(variants, shown, strict=True):
+                with self._blame(variant.label):
+                    self._check_models(variant, results)
         folders = [each.gather for each in shown]
         folders += [model.evaluate for each in shown for model in each.models.values()]
         inputs = [self.tasks[str(folder / RECORD)] for folder in folders]
@@ -71,31 +99,25 @@ class Plan:
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.config}: studies.{label}: {error}") from None
-
-    def _refuse_too_many(self, variants: list[Variant]) -> None:
-        total = sum(
-            count or 0
-            for study in (variant.settings for variant in variants)
-            for count in (*dict(study.samples).values(), *(t.samples for t in study.tests.values()))
-        )
-        if total > MAX_TOTAL_SAMPLES:
-            raise InputError(
-                f"{self.config}: {total:,} samples; the limit is {MAX_TOTAL_SAMPLES:,}"
-            )
+            where = f"studies.{label}: " if label else ""
+            raise InputError(f"{self.config}: {where}{error}") from None
 
     def _keyed[O: orders.Order](
         self, stage: str, work: str, study: str, part: str, order: O, inputs: InputKeys
     ) -> Task[O]:
+        laws = order.laws()
+        code = self._code(work, keys.modules_of(laws.values()))
         identity = Identity(
-            fingerprint(order.essentials()),
-            inputs,
-            self._code(work),
-            versions(keys.LIBRARIES.get(work, ())),
+            settings=fingerprint(order.essentials()),
+            inputs=inputs,
+            laws=orders.arithmetics(laws),
+            code=code.digest,
+            libraries=versions(
+                code.libraries if order.reads_files() else code.libraries - keys.READERS
+            ),
         )
-        task = Task(
-            stage, str(STORE / stage / identity.key / RECORD), study, part, work, identity, order
-        )
+        output = str(STORE / stage / identity.key / RECORD)
+        task = Task(stage, output, study, part, work, code.files, identity, order)
         self.identities[task.label] = identity
         return task
 
@@ -127,35 +149,38 @@ class Plan:
 
     def _add_variant(self, variant: Variant) -> orders.ShownVariant:
         study, label = variant.settings, variant.label
-        if study.data:
-            kind, settings = resolve_data(study, study.data)
-            order = orders.Import(validate(type(study.data), settings))
-            gather = self._task("gather", "import", label, "", order, [], {})
-            training_data: str | Selection = gather.key
-        else:
-            gather = self._add_gather(label, study)
-            kind, training_data = gather.order.kind, gather.identity.inputs["train"]
-        links = {"dataset.h5": gather.folder / "dataset.h5"}
-        if kind == "images":
-            links["labels.csv"] = gather.folder / "labels.csv"
+        data = self._data[label] = self._add_data(label, study)
+        gather = data.gather
+        shown = {"dataset.h5": gather.folder / "dataset.h5"}
+        if data.kind == "images":
+            shown["labels.csv"] = gather.folder / "labels.csv"
 
         models, evaluations = {}, []
         for name in study.models:
-            train, evaluate = self._add_model(label, name, study, gather, training_data)
+            train, evaluate = self._add_model(label, name, study, data)
             models[name] = orders.ModelFolders(train.folder, evaluate.folder)
             evaluations.append(evaluate)
-            links[f"models/{name}"] = train.folder
+            shown[f"models/{name}"] = train.folder
         if models:
             named = orders.CollectMetrics({name: each.evaluate for name, each in models.items()})
             metrics = self._task("metrics", "metrics", label, "", named, evaluations, {})
-            links["metrics.json"] = metrics.folder / "metrics.json"
-        own = self.links.setdefault(variant.study, {})
-        own |= {f"{label}/{name}": target for name, target in links.items()}
+            shown["metrics.json"] = metrics.folder / "metrics.json"
+        self.links[variant.study] |= {f"{label}/{name}": target for name, target in shown.items()}
         return orders.ShownVariant(
             variant.study, variant.name, variant.sweep, gather.folder, models
         )
 
-    def _add_gather(self, label: str, study: Study) -> Task:
+    def _add_data(self, label: str, study: Study) -> DataSet:
+        if isinstance(study.data, SiblingData):
+            return self._data[study.data.study]
+        if study.data:
+            kind, settings = resolve_data(study, study.data)
+            order = orders.Import(validate(type(study.data), settings))
+            gather = self._task("gather", "import", label, "", order, [], {})
+            return DataSet(gather, kind, {"data": gather.key})
+        return self._add_gather(label, study)
+
+    def _add_gather(self, label: str, study: Study) -> DataSet:
         assert study.cell and study.kind
         drawn: list[tuple[Demand, PlannedSplit]] = []
         input_keys: dict[str, Selection] = {}
@@ -167,20 +192,21 @@ class Plan:
             input_keys[name] = Selection(demand.template.key, split.count, images)
             return input_keys[name]
 
-        splits = {}
-        for name, split in splits_of(study, study.cell).items():
+        planned, splits = splits_of(study, study.cell), {}
+        for name, split in planned.items():
             samples, recheck = select(name, split), None
             quadtree = study.cell.solver == "quadtree" and study.recheck
             if quadtree and (again := split.rechecked(study.recheck)).count:
                 recheck = select(f"{name} recheck", again)
-            settings = self._demands[samples.stream].template.identity.settings
+            identity = self._demands[samples.stream].template.identity
             splits[name] = orders.GatheredSplit(
-                samples,
-                recheck,
-                split.named,
-                split.asked,
-                portable(split.stream.model_dump()),
-                digest(settings),
+                samples=samples,
+                recheck=recheck,
+                members=split.named,
+                asked=split.asked,
+                stream=portable(split.stream.model_dump()),
+                digest=digest(identity.settings),
+                laws=identity.laws,
             )
         order = orders.Gather(study.kind, splits, study.failure_share)
         gather = self._task("gather", "gather", label, "", order, [], input_keys)
@@ -190,20 +216,26 @@ class Plan:
             demand.wanted |= dict(split.members) or dict.fromkeys(ids)
             demand.needed.update(() if gather.done else ids)
             wanted.setdefault(demand.template.key, set()).update(ids)
-        return gather
+        training: InputKeys = {"data": input_keys["train"], "gathered by": gather.identity.code}
+        trials = {
+            name: (split, self._demands[input_keys[name].stream].trial)
+            for name, split in planned.items()
+        }
+        return DataSet(gather, study.kind, training, trials)
 
     def _demand(self, label: str, name: str, split: PlannedSplit, study: Study) -> Demand:
         stream = split.stream
-        work = stream.cell.solver if stream.kind == "images" else "walks"
+        solver = "quadtree" if stream.cell.solver == "quadtree" else "fem"
+        work = solver if stream.kind == "images" else "walks"
         task = self._keyed("simulate", work, label, name, orders.Simulate(stream), {})
-        demand = self._demands.setdefault(task.key, Demand(task, study.resources))
-        demand.one_shape |= bool(study.models)
-        return demand
+        return self._demands.setdefault(task.key, Demand(task, Trial(stream), study.resources))
 
     def _add_simulations(self, ranks: int) -> None:
         by_stream = {}
         for key, demand in self._demands.items():
-            with self._blame(demand.template.study):
+            template = demand.template
+            split = "" if template.part in ("train", "test") else f" (split {template.part})"
+            with self._blame(template.study + split):
                 by_stream[key] = simulation_tasks(demand, self.run, ranks)
             self.tasks |= {task.output: task for task in by_stream[key]}
         for output, streams in self._gathered.items():
@@ -215,15 +247,19 @@ class Plan:
                 if not ids.isdisjoint(task.order.ids)
             ]
 
-    def _add_model(
-        self, label: str, name: str, study: Study, gather: Task, training_data: str | Selection
-    ) -> tuple[Task, Task]:
-        """Training is keyed by the training split alone, so that new test sets leave it be."""
-        model, resources = study.models[name], study.resources
+    def _check_models(self, variant: Variant, results: orders.ShownVariant) -> None:
+        """Those that have yet to be evaluated."""
+        data = self._data[variant.label]
+        for name, folders in results.models.items():
+            if not self.tasks[str(folders.evaluate / RECORD)].done:
+                require_suitable(name, variant.settings.models[name], data.outline)
+
+    def _add_model(self, label: str, name: str, study: Study, data: DataSet) -> tuple[Task, Task]:
+        model, resources, gather = study.models[name], study.resources, data.gather
         family = family_of(model)
         dataset = gather.folder / "dataset.h5"
         order = orders.Train(model, study.seed, dataset, resources.allow_cpu)
-        train = self._task("train", family, label, name, order, [gather], {"data": training_data})
+        train = self._task("train", f"train {family}", label, name, order, [gather], data.training)
         limits = {
             "threads": resources.training_threads or (1 if family == "paths" else 4),
             "minutes": resources.training_minutes,
@@ -233,7 +269,7 @@ class Plan:
         input_keys = {"model": train.key, "data": gather.key}
         evaluation = orders.Evaluate(train.folder, dataset)
         evaluate = self._task(
-            "evaluate", family, label, name, evaluation, [train, gather], input_keys
+            "evaluate", f"evaluate {family}", label, name, evaluation, [train, gather], input_keys
         )
         evaluate.request = Request(minutes=limits["minutes"], memory_mb=limits["memory_mb"])
         return train, evaluate

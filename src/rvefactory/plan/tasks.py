@@ -49,6 +49,8 @@ class Identity:
     settings: dict[str, Any]
     """The order's essentials, with each file's contents in place of its name."""
     inputs: InputKeys
+    laws: dict[str, str]
+    """By phase, a digest of the law's traced arithmetic."""
     code: str
     libraries: dict[str, str]
     """Their versions."""
@@ -68,7 +70,9 @@ class Task[O]:
     part: str
     """The split or the model; otherwise empty."""
     work: str
-    """The entry of `keys.MODULES` whose code it runs."""
+    """The entry of `keys.WORKS` that it runs."""
+    files: tuple[str, ...]
+    """The source files that its key hashes."""
     identity: Identity
     order: O
     """One of `plan.orders`."""

@@ -1,7 +1,8 @@
-"""Build a sample without solving it: bad input shows before any job, and so does the cost."""
+"""Build a stream's samples without solving them: bad input shows early, and so does the cost."""
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from rich.console import Console
@@ -9,15 +10,19 @@ from rich.progress import track
 
 from rvefactory import loading, microstructure
 from rvefactory.config.generators import MAX_VOXELS
+from rvefactory.config.loading import EXTENSION
 from rvefactory.config.microstructure import Crops
+from rvefactory.config.reading import validate
 from rvefactory.config.stream import Stream
 from rvefactory.errors import InputError
 from rvefactory.microstructure import Member
 from rvefactory.microstructure.readers import read_cropped
 from rvefactory.microstructure.segmentation import segment
+from rvefactory.tensors.components import IN_PLANE, NAMES
 
 LARGEST_TRIAL = 128**3
 """A generated cell with more voxels is too much work for a login node."""
+PATHS_TRIED = 8
 SECONDS_PER_VOXEL = {"quadtree": 2e-7, "2-D": 4e-6, "3-D": 3e-5, "small": 1e-6, "finite": 1.8e-6}
 """Core-seconds for a stiffness, or for one increment at small or finite strain."""
 
@@ -32,61 +37,116 @@ class Cost:
     """To solve it, beyond the libraries."""
 
 
-def try_stream(stream: Stream, members: list[Member], one_shape: bool) -> Cost:
-    shape = _try_files(stream, members, one_shape) if members else _try_cell(stream)
-    voxels = math.prod(shape)
-    memory = voxels * (1000 if len(shape) == 2 else 5000) // 2**20
-    if stream.kind == "images":
-        method = "quadtree" if stream.cell.solver == "quadtree" else f"{len(shape)}-D"
-        return Cost(0.005 + voxels * SECONDS_PER_VOXEL[method], 500 + voxels // 30, memory)
-    try:
-        stream.cell.check_paths(len(shape))
-    except ValueError as error:
-        raise InputError(f"cell: {error}") from None
-    assert stream.loading is not None
-    rng = np.random.default_rng(0)
-    rows = stream.refine * np.mean([len(loading.build(stream.loading, rng).time) for _ in range(8)])
-    seconds = rows * (3e-4 + voxels * SECONDS_PER_VOXEL[stream.cell.kinematics])
-    return Cost(float(seconds), int(120 * rows), memory)
+@dataclass(frozen=True)
+class Grid:
+    """The voxels of one sample."""
+
+    name: str
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
 
 
-def _try_cell(stream: Stream) -> tuple[int, ...]:
-    from rvefactory.cell import build_cell  # imports scipy, which a finished plan does without
+class Trial:
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self._read: dict[str, Grid] = {}
 
-    source = stream.cell.microstructure
-    if math.prod(shape := getattr(source, "shape", ())) > LARGEST_TRIAL:
-        return shape
-    if isinstance(source, Crops):  # any one window may miss a label
-        values = read_cropped(source.file, source)[0]
-        if values.size <= MAX_VOXELS:
-            _require_phases(stream, segment(values, source.threshold, source.file))
-    rng = np.random.default_rng(stream.cell.seed)
-    split = stream.name if stream.kind == "images" else "train"
-    voxels = microstructure.build(source, rng, split) if source else None
-    return build_cell(stream.cell, voxels).labels.shape
+    def cost(self, members: dict[str, Member]) -> Cost:
+        """`members` are the user's images by id, if the stream has any. Bad input raises."""
+        self._check_settings()
+        shape = max((grid.shape for grid in self.grids(members)), key=math.prod)
+        voxels, cell = math.prod(shape), self.stream.cell
+        memory = voxels * (1000 if len(shape) == 2 else 5000) // 2**20
+        if self.stream.kind == "images":
+            method = "quadtree" if cell.solver == "quadtree" else f"{len(shape)}-D"
+            return Cost(0.005 + voxels * SECONDS_PER_VOXEL[method], 500 + voxels // 30, memory)
+        self._check_paths(len(shape))
+        rows = self.stream.refine * np.mean([len(path.time) for path in self.paths[:PATHS_TRIED]])
+        seconds = rows * (3e-4 + voxels * SECONDS_PER_VOXEL[cell.kinematics])
+        return Cost(float(seconds), int(120 * rows), memory)
 
+    @cached_property
+    def paths(self) -> list[loading.LoadPath]:
+        """A few as they are drawn, and then one of each kind in a mix, however rare."""
+        mix, rng = self.stream.loading, np.random.default_rng(0)
+        assert mix is not None
+        kinds = mix if isinstance(mix, tuple) else ()
+        return [loading.build(each, rng) for each in (*[mix] * PATHS_TRIED, *kinds)]
 
-def _require_phases(stream: Stream, labels: np.ndarray) -> None:
-    listed = [label for label in stream.cell.phases if label != "rest"]
-    if len(listed) == len(stream.cell.phases):
-        microstructure.require_phases(np.unique(labels), listed)
-
-
-def _try_files(stream: Stream, members: list[Member], one_shape: bool) -> tuple[int, ...]:
-    """Read every image, and return the largest shape."""
-    shapes = []
-    console = Console(stderr=True)
-    for member in track(members, "Reading images", console=console, disable=len(members) < 500):
-        labels = microstructure.build(member.source, np.random.default_rng(0)).labels
+    def _check_settings(self) -> None:
+        """As its jobs will. A stream may be derived from the study's without having been read."""
         try:
-            stream.cell.check_dimension(labels.ndim)
-            _require_phases(stream, labels)
+            validate(Stream, self.stream.model_dump())
+        except InputError as error:
+            added = self.stream.name == "extended"
+            advice = f". These test paths reach {EXTENSION} times as far; set samples.unlike: 0"
+            raise InputError(f"{error}{advice if added else ''}") from None
+
+    def _check_paths(self, dimension: int) -> None:
+        try:
+            self.stream.cell.check_paths(dimension)
+        except ValueError as error:
+            raise InputError(f"cell: {error}") from None
+        if dimension == 2 and (outside := loaded_components(self.paths) - set(IN_PLANE)):
+            raise InputError(
+                f"loading: a path loads {NAMES[min(outside)]}, but a 2-D cell takes only xx, yy "
+                "and xy (for a generated path, set components: plane)"
+            )
+
+    def grids(self, members: dict[str, Member]) -> list[Grid]:
+        """Of each of the user's images, or else of one cell that stands for all."""
+        if not members:
+            return [self._drawn]
+        unread = [pair for pair in members.items() if pair[0] not in self._read]
+        console = Console(stderr=True)
+        for id, member in track(
+            unread, "Reading images", console=console, disable=len(unread) < 500
+        ):
+            self._read[id] = self._try_image(member)
+        grids = [self._read[id] for id in members]
+        for grid in grids:
+            if len(grid.shape) != len(grids[0].shape):
+                raise InputError(
+                    f"{grid.name} has shape {grid.shape}, and {grids[0].name} has "
+                    f"{grids[0].shape}. A study takes one dimension: use pattern"
+                )
+        return grids
+
+    def _try_image(self, member: Member) -> Grid:
+        voxels = microstructure.build(member.source, np.random.default_rng(0))
+        try:
+            self.stream.cell.check_dimension(voxels.labels.ndim)
+            self._require_phases(voxels.labels)
         except ValueError as error:
             raise InputError(f"{member.name}: {error}") from None
-        shapes.append(labels.shape)
-        if labels.ndim != len(shapes[0]) or (one_shape and labels.shape != shapes[0]):
-            raise InputError(
-                f"{member.name} has shape {labels.shape}, and {members[0].name} has {shapes[0]}. "
-                "A study takes one dimension, and a model one shape: use crop, or pattern"
-            )
-    return max(shapes, key=math.prod)
+        return Grid(member.name, voxels.labels.shape, voxels.spacing)
+
+    @cached_property
+    def _drawn(self) -> Grid:
+        from rvefactory.cell import build_cell  # imports scipy, which a finished plan does without
+
+        stream, source = self.stream, self.stream.cell.microstructure
+        if source and math.prod(shape := getattr(source, "shape", ())) > LARGEST_TRIAL:
+            return Grid(stream.name, shape, source.spacing or (1.0,) * len(shape))
+        if isinstance(source, Crops):  # any one window may miss a label
+            values = read_cropped(source.file, source)[0]
+            if values.size <= MAX_VOXELS:
+                self._require_phases(segment(values, source.threshold, source.file))
+        rng = np.random.default_rng(stream.cell.seed)
+        split = stream.name if stream.kind == "images" else "train"
+        cell = build_cell(stream.cell, microstructure.build(source, rng, split) if source else None)
+        if stream.kind == "paths" and not cell.materials:
+            raise InputError("cell: no solid spans the cell, so it carries no load")
+        return Grid(stream.name, cell.labels.shape, cell.spacing)
+
+    def _require_phases(self, labels: np.ndarray) -> None:
+        listed = [label for label in self.stream.cell.phases if label != "rest"]
+        if len(listed) == len(self.stream.cell.phases):
+            microstructure.require_phases(np.unique(labels), listed)
+
+
+def loaded_components(paths: list[loading.LoadPath]) -> set[int]:
+    """Those in which some path prescribes a strain or a stress other than zero."""
+    loads = [path.strain for path in paths]
+    loads += [np.nan_to_num(path.stress) for path in paths if path.stress is not None]
+    return {int(index) for load in loads for index in np.flatnonzero(load.any(axis=0))}

@@ -49,6 +49,7 @@ def _gather_split(task: Task[Gather], name: str, split: h5py.Group) -> None:
     ids = np.array([id for id, _, _ in members], "S") if members else index_ids(count)
     shared = _read(files[0]).shared | {"stream_digest": order.digest}
     shared |= {"cell": json.dumps(order.stream["cell"]), "stream": json.dumps(order.stream)}
+    shared["law_digests"] = json.dumps(order.laws)
     write_split(split, ids, shared, lambda: filter(None, map(batch, files)))
     if members:
         _, split["name"][:], split["group"][:] = zip(*members, strict=True)

@@ -6,24 +6,19 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from rvefactory.plan.keys import WORKS
 from rvefactory.plan.tasks import Task
 from rvefactory.stages.frozen import require_unchanged
 from rvefactory.store.files import is_complete
 from rvefactory.store.hashing import portable
 from rvefactory.store.provenance import describe_process, hash_inputs, seal
 
-STAGES = {
-    "gather": "gather:gather",
-    "import": "existing:import_data",
-    "train": "learn:train",
-    "evaluate": "learn:evaluate",
-    "metrics": "learn:collect_metrics",
-    "report": "report:report",
-}
-"""Each takes a task and its record, fills the task's folder, and returns the files it wrote."""
-
 
 def run(task: Task, ranks: int) -> None:
+    """A stage takes a task and its record, fills the task's folder, and names the files it wrote.
+
+    A simulation writes one chunk, which holds its own record.
+    """
     record = {
         "stage": task.stage,
         "key": task.key,
@@ -34,13 +29,9 @@ def run(task: Task, ranks: int) -> None:
         "git": task.git,
         **describe_process(ranks),
     }
+    stage = pkgutil.resolve_name(f"rvefactory.{WORKS[task.work].entry}")
     if task.stage == "simulate":
-        from rvefactory.stages.simulate import simulate
-
-        return simulate(task, record)
-    stage = pkgutil.resolve_name(
-        f"rvefactory.stages.{STAGES['import' if task.work == 'import' else task.stage]}"
-    )
+        return stage(task, record)
     task.folder.mkdir(parents=True, exist_ok=True)
     # A job that outlived its driver may be at the same work.
     with FileLock(Path(task.folder, ".lock")):

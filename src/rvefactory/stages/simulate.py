@@ -47,8 +47,8 @@ def simulate(task: Task[Simulate], record: dict[str, Any]) -> None:
     )
     kept: dict[str, Sample] = {}
     shares: list[list[str]] = []
+    require_unchanged(task)  # on every rank, since each has loaded the laws for itself
     if world.rank == 0:
-        require_unchanged(task)
         kept, record["resumed_from"] = _stored(task.folder, ids)
         shares = share_out({id: sampler.effort(id) for id in ids if id not in kept}, groups)
         _say(task, f"{len(ids) - len(kept)} to solve, {len(kept)} kept; ranks: {world.size}")
@@ -70,9 +70,9 @@ def simulate(task: Task[Simulate], record: dict[str, Any]) -> None:
             _say(task, f"{len(solved) / len(mine):.0%}")
             last_word = time.monotonic()
 
+    require_unchanged(task)
     everything = world.gather((solved, shared) if group.rank == 0 else ([], {}))
     if everything:
-        require_unchanged(task)
         new = {sample.id: sample for samples, _ in everything for sample in samples}
         shared = next(each for _, each in everything if each)
         record |= {

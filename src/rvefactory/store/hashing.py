@@ -50,6 +50,13 @@ def fingerprint(settings: Any, hash_of: Callable[[Path], str] = file_hash) -> An
     return _plain(settings, lambda file: f"sha256:{hash_of(file)}")
 
 
+def named_files(settings: Any) -> list[Path]:
+    """The inputs that dumped settings name."""
+    files: list[Path] = []
+    _plain(settings, files.append)
+    return files
+
+
 def portable(settings: Any) -> Any:
     """Dumped settings as JSON. Files in the working folder are named so that it can move."""
     here = Path.cwd()

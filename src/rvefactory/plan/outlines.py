@@ -1,0 +1,165 @@
+"""What can be told of a data set before any job runs: from its file, or from its settings."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from rvefactory.config.data import MeasuredPaths, StoredData
+from rvefactory.config.loading import RandomWalk
+from rvefactory.laws import Law, Motion
+from rvefactory.laws.state import Fixed
+from rvefactory.laws.tracing import blaming, typical
+from rvefactory.loading.path import LoadPath, from_rest
+from rvefactory.plan.existing import measured_splits
+from rvefactory.plan.orders import Import
+from rvefactory.plan.splits import PlannedSplit
+from rvefactory.plan.tasks import InputKeys, Task
+from rvefactory.plan.trial import Grid, Trial, loaded_components
+from rvefactory.results import Response
+from rvefactory.store.datasets import open_store_file, read_paths
+from rvefactory.tensors.tensor import Tensor
+
+FAR = LoadPath(np.arange(1.0, 11), np.outer(np.arange(1, 11), [5, -2, 1, 3, 2, 1]) / 100)
+"""A ramp of strain along which any law that can yield does."""
+
+
+@dataclass(frozen=True)
+class PathsOutline:
+    """All but `tested` speak of the training split."""
+
+    tested: bool
+    count: int
+    rows: int | None
+    """None where chance decides."""
+    rate_dependent: bool
+    timed: bool
+    """Does time pass?"""
+    dissipates: bool
+    """Is it known to?"""
+    may_yield: bool
+    sheared: bool
+    plane: str | None
+
+
+@dataclass(frozen=True)
+class ImagesOutline:
+    tested: bool
+    count: int
+    grids: dict[str, list[Grid]]
+    """By split."""
+
+
+type Outline = PathsOutline | ImagesOutline
+
+
+@dataclass(frozen=True)
+class DataSet:
+    gather: Task
+    kind: str
+    training: InputKeys
+    """What stands for it in a training's key. New test samples leave that as it is."""
+    splits: dict[str, tuple[PlannedSplit, Trial]] = field(default_factory=dict)
+    """Where it is simulated."""
+
+    @functools.cached_property
+    def outline(self) -> Outline:
+        order = self.gather.order
+        if self.gather.done:
+            return of_stored(self.gather.folder / "dataset.h5")
+        if not isinstance(order, Import):
+            return of_simulated(self.splits)
+        if isinstance(order.data, StoredData):
+            return of_stored(order.data.file)
+        return of_measured(order.data)
+
+
+def of_simulated(splits: Mapping[str, tuple[PlannedSplit, Trial]]) -> Outline:
+    from rvefactory.cell import plane_of  # imports scipy, which a finished plan does without
+
+    train, trial = splits["train"]
+    cell, tested = train.stream.cell, "test" in splits
+    if train.stream.kind == "images":
+        grids = {
+            name: trial.grids(dict(split.members))
+            for name, (split, trial) in splits.items()
+            if name != "buffer"
+        }
+        return ImagesOutline(tested, train.count, grids)
+    paths, loading = trial.paths, train.stream.loading
+    return PathsOutline(
+        tested,
+        train.count,
+        rows=None if isinstance(loading, tuple | RandomWalk) else train.count * len(paths[0].time),
+        rate_dependent=cell.rate_dependent,
+        timed=any(path.time[-1] > 0 for path in paths),
+        dissipates=any(_losses(law, path).sum() > 0 for law in cell.laws for path in paths[-2:]),
+        may_yield=any(_losses(law, FAR)[0] != 0 for law in cell.laws),
+        sheared=max(loaded_components(paths), default=0) > 2,
+        plane=plane_of(cell, len(trial.grids({})[0].shape)),
+    )
+
+
+def _losses(law: Law, path: LoadPath) -> np.ndarray:
+    """The plastic work and viscous loss of one point that follows the path's strain.
+
+    They are NaN where a parameter comes from a file.
+    """
+    law, losses = typical(law), np.zeros(2)
+    changes = np.diff(from_rest(path.strain), axis=0), np.diff(from_rest(path.time))
+    with blaming(law), np.errstate(all="ignore"):
+        state = tuple(
+            part.value if isinstance(part, Fixed) else part for part in law.initial_state()
+        )
+        for strain, increment, dt in zip(path.strain, *changes, strict=True):
+            total, step = (Tensor.from_components(list(each)) for each in (strain, increment))
+            update = law.update(Motion.small(total, step, dt), state)
+            state = update.state
+            losses += (update.plastic_work, update.viscous_loss)
+    return losses
+
+
+def of_stored(file: Path) -> Outline:
+    with open_store_file(file) as stored:
+        tested = "test" in stored
+        if stored.attrs["kind"] == "paths":
+            data = read_paths(stored["train"])
+            return _of_walks(data.loaded, tested, data.rate_dependent, data.plane)
+        grids = {
+            name: [
+                Grid(image, tuple(shape), tuple(spacing))
+                for image, shape, spacing in zip(
+                    split["name"].asstr()[:],
+                    split["shape"][:].tolist(),
+                    split["spacing"][:].tolist(),
+                    strict=True,
+                )
+            ]
+            for name, split in stored.items()
+            if name != "buffer"
+        }
+        return ImagesOutline(tested, len(grids["train"]), grids)
+
+
+def of_measured(data: MeasuredPaths) -> Outline:
+    walks = [walk for _, walk in measured_splits(data)["train"] if walk.stress.any()]
+    return _of_walks(walks, True, data.rate_dependent, data.plane)
+
+
+def _of_walks(
+    walks: list[Response], tested: bool, rate_dependent: bool, plane: str | None
+) -> PathsOutline:
+    peak = np.abs(np.concatenate([np.zeros((1, 6)), *(walk.strain for walk in walks)])).max(axis=0)
+    return PathsOutline(
+        tested,
+        len(walks),
+        rows=sum(len(walk.time) for walk in walks),
+        rate_dependent=rate_dependent,
+        timed=any(walk.time[-1] > 0 for walk in walks),
+        dissipates=any(walk.dissipation.any() for walk in walks),
+        may_yield=any(walk.plastic_work.any() for walk in walks),
+        sheared=bool(peak[3:].max() > 1e-9 * peak.max()),
+        plane=plane,
+    )
