@@ -89,8 +89,9 @@ def test_every_function_that_a_job_calls_is_in_its_key(here):
 
     tasks = sorted(Plan(CONFIG).pending, key=lambda task: STAGES.index(task.stage))
     assert {task.work for task in tasks} == set(keys.WORKS)
-    # These check that nothing has changed, and so read the settings and the source again.
+    # These check that nothing has changed, and so hash the inputs and the source again.
     checks = {"stages/job.py", "plan/keys.py", "plan/sources.py"}
+    checks |= {"microstructure/files.py", "microstructure/formats/scans.py"}
     tool, start = 4, sys.monitoring.events.PY_START
     sys.monitoring.use_tool_id(tool, "keys")
     sys.monitoring.register_callback(tool, start, note)
@@ -181,7 +182,21 @@ def test_image_libraries_count_where_an_image_is_read(here):
         drawn=pores(),
     )
     identities = Plan(CONFIG, None).identities
-    readers = {"pillow", "tifffile", "imagecodecs"}
+    readers = {"pillow", "tifffile", "imagecodecs", "simpleitk"}
     for study in ("file", "folder"):
         assert readers <= set(identities[f"simulate {study} train"].libraries)
     assert not readers & set(identities["simulate drawn train"].libraries)
+
+
+@pytest.mark.parametrize("source", [{"file": "scan.mhd"}, {"folder": ".", "pattern": "*.mhd"}])
+def test_a_header_is_keyed_with_its_data(here, source):
+    header = "NDims = 2\nDimSize = 2 2\nElementType = MET_UCHAR\nElementDataFile = scan.raw\n"
+    (here / "config/scan.mhd").write_text(header)
+    cell = {"microstructure": source, "phases": {"rest": SOLID}, "boundary": "confined"}
+    here.write(a={"cell": cell})
+
+    def key(values):
+        (here / "config/scan.raw").write_bytes(bytes(values))
+        return Plan(CONFIG).identities["gather a"].key
+
+    assert key([0, 0, 0, 1]) == key([0, 0, 0, 1]) != key([0, 0, 1, 1])

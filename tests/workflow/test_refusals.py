@@ -17,8 +17,8 @@ CIRCLES = pores()["cell"]["microstructure"]
 FLAT = {"microstructure": {"shape": [3, 3]}, "plane": "strain"}
 IN_PLANE = {"components": ["xx", "yy"]}
 FOLDER = {
-    "microstructure": {"folder": ".", "buffer": 0},
-    "phases": {0: SOLID},
+    "microstructure": {"folder": "."},
+    "phases": {"rest": SOLID},
     "boundary": "confined",
 }
 
@@ -47,7 +47,7 @@ def plan(here):
     shutil.copy(here / "config/lab.csv", here / "config/test.csv")
     (here / "config/shear.csv").write_text("eps_xy\n0.01\n")
     for number in range(10):
-        np.save(here / f"config/{number}.npy", np.zeros((4, 4 + (number == 3)), int))
+        np.save(here / f"config/{number}.npy", np.full((4, 4 + (number == 3)), number))
 
     def plan(study):
         here.write(a=study)

@@ -9,7 +9,7 @@ from rvefactory.plan.orders import Simulate
 from rvefactory.plan.tasks import Request, Task
 from rvefactory.plan.trial import Cost, Trial
 from rvefactory.store import chunks
-from rvefactory.store.hashing import file_hash, portable
+from rvefactory.store.hashing import input_hash, portable
 
 JOB_SECONDS = 600
 RANK_SECONDS = 20
@@ -96,7 +96,7 @@ def _task(
         demand.template.order,
         ids=ids,
         sources=sources,
-        files={portable(file): file_hash(file) for file in files},
+        files={portable(file): input_hash(file) for file in files},
         ranks_per_sample=demand.resources.ranks_per_sample,
         flush_seconds=demand.resources.flush_seconds,
     )

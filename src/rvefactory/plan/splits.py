@@ -14,7 +14,7 @@ from rvefactory.config.study import Study
 from rvefactory.errors import InputError
 from rvefactory.microstructure import Member
 from rvefactory.store.chunks import index_ids
-from rvefactory.store.hashing import digest, file_hash, fingerprint
+from rvefactory.store.hashing import digest, fingerprint, input_hash
 
 REFINEMENT = 10
 
@@ -81,7 +81,7 @@ def splits_of(study: Study, cell: CellSettings) -> dict[str, PlannedSplit]:
 
 def members_of(stream: Stream) -> list[tuple[str, Member]]:
     assert isinstance(stream.cell.microstructure, Folder | Slices)
-    once = cache(file_hash)  # all slices of a stack name the same file
+    once = cache(input_hash)  # all slices of a stack name the same file
     return [
         (digest(fingerprint(member.source.model_dump(), once)), member)
         for member in microstructure.members(stream.cell.microstructure)

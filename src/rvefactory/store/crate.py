@@ -9,8 +9,9 @@ from rocrate.model.contextentity import ContextEntity
 from rocrate.rocrate import ROCrate
 
 from rvefactory.errors import InputError, UserError
+from rvefactory.microstructure import input_files
 from rvefactory.store.files import RECORD
-from rvefactory.store.hashing import file_hash
+from rvefactory.store.hashing import file_hash, input_hash
 from rvefactory.store.lineage import Step, lineage, summary
 
 FORMATS = {".h5": "application/x-hdf5", ".json": "application/json", ".csv": "text/csv"}
@@ -54,17 +55,22 @@ def _add_file(crate: ROCrate, file: Path, place: str) -> Any:
     return crate.add_file(file, place, properties=properties)
 
 
+def _add_input(crate: ROCrate, path: Path, place: str) -> list[Any]:
+    """A stack of pictures, or a header with its data, keeps its names in a folder."""
+    if (files := input_files(path)) == [path]:
+        return [_add_file(crate, path, f"{place}{path.suffix}")]
+    return [_add_file(crate, file, f"{place}/{file.name}") for file in files]
+
+
 def _add_action(crate: ROCrate, step: Step, steps: dict[Path, Step], files: dict[Path, Any]) -> Any:
     record = step.record
     version = record["rvefactory"]
     software = {"@type": "SoftwareApplication", "name": "rvefactory", "version": version}
     used = [files[file] for source in step.inputs for file in steps[source].outputs]
     named = dict(_named_files(record["settings"], record["identity"]["settings"]))
-    used += [
-        _add_file(crate, Path(file), f"inputs/{hash[:16]}{Path(file).suffix}")
-        for file, hash in (named | record.get("files", {})).items()
-        if Path(file).is_file() and file_hash(Path(file)) == hash
-    ]
+    for file, hash in (named | record.get("files", {})).items():
+        if Path(file).exists() and input_hash(Path(file)) == hash:
+            used += _add_input(crate, Path(file), f"inputs/{hash[:16]}")
     name = step.file.parent.name if step.file.name == RECORD else "-".join(step.file.parts[-2:])
     action = {
         "@type": "CreateAction",

@@ -16,19 +16,34 @@ def digest(value: Any) -> str:
 
 
 def file_hash(file: Path) -> str:
-    """SHA-256. A folder in the settings is a stack of pictures, whose order counts."""
-    if file.is_dir():
-        from rvefactory.microstructure.readers import image_files
-
-        return hashlib.sha256("".join(map(file_hash, image_files(file))).encode()).hexdigest()
+    """SHA-256 of a stored file, which is written once."""
     status = file.stat()
-    return _file_hash(file.absolute(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _file_hash(file.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 @functools.cache
-def _file_hash(file: Path, *status: int) -> str:
+def _file_hash(file: Path, version: object) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def input_hash(path: Path) -> str:
+    """Of every file behind one of the user's inputs: a stack of pictures, or a header and its data.
+
+    For a single file, it is that file's SHA-256.
+    """
+    from rvefactory.microstructure.files import version
+
+    return _input_hash(path.absolute(), version(path))
+
+
+@functools.cache
+def _input_hash(path: Path, version: object) -> str:
+    from rvefactory.microstructure.files import input_files
+
+    files = input_files(path)
+    hashes = "".join(_file_hash(file, version) for file in files)
+    return hashes if files == [path] else hashlib.sha256(hashes.encode()).hexdigest()
 
 
 def _plain(value: Any, convert: Callable[[Path], Any]) -> Any:
@@ -45,7 +60,7 @@ def _plain(value: Any, convert: Callable[[Path], Any]) -> Any:
     return value
 
 
-def fingerprint(settings: Any, hash_of: Callable[[Path], str] = file_hash) -> Any:
+def fingerprint(settings: Any, hash_of: Callable[[Path], str] = input_hash) -> Any:
     """Dumped settings, with each file's contents in place of its name."""
     return _plain(settings, lambda file: f"sha256:{hash_of(file)}")
 
