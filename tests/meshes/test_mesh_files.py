@@ -29,14 +29,13 @@ def save(file, **options):
     return file
 
 
-def plate(model, joined=True):
+def plate(model):
     """4 x 3, off the origin, with a disc of radius 1."""
     parts = [(2, model.occ.addRectangle(-2, -1, 5, 4, 3)), (2, model.occ.addDisk(0, 0.5, 5, 1, 1))]
-    if joined:
-        model.occ.fragment(parts[:1], parts[1:])
+    model.occ.fragment(parts[:1], parts[1:])
     model.occ.synchronize()
     model.addPhysicalGroup(2, [2], 7, "fibre")
-    model.addPhysicalGroup(2, [3 if joined else 1], 3, "resin")
+    model.addPhysicalGroup(2, [3], 3, "resin")
     model.addPhysicalGroup(1, [model.getEntities(1)[0][1]], 7, "rim")
     gmsh.option.setNumber("Mesh.MeshSizeMax", 0.25)
     model.mesh.generate(2)
@@ -120,6 +119,42 @@ def test_tags_come_from_xdmf_and_medit(tmp_path, name):
     assert (mesh.labels.tolist(), mesh.size) == ([1, 1, 2, 5], (1, 1))
     assert mesh.volumes == pytest.approx(0.25)
     assert set(meshes.mesh_files(tmp_path / name)) == set(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_tags_come_from_the_grids_that_dolfinx_adds(tmp_path, model, order):
+    import dolfinx.io.gmsh
+    from mpi4py import MPI
+
+    plate(model)
+    model.mesh.setOrder(order)
+    data = dolfinx.io.gmsh.model_to_mesh(model, MPI.COMM_SELF, 0, gdim=2)
+    with dolfinx.io.XDMFFile(MPI.COMM_SELF, tmp_path / "a.xdmf", "w") as file:
+        file.write_mesh(data.mesh)
+        for tags in (data.facet_tags, data.cell_tags):
+            data.mesh.topology.create_connectivity(tags.dim, 2)
+            file.write_meshtags(tags, data.mesh.geometry)
+    mesh = meshes.read_mesh(tmp_path / "a.xdmf")
+    areas = np.bincount(mesh.labels, mesh.volumes)[[3, 7]]
+    assert areas == pytest.approx([12 - np.pi, np.pi], rel=0.02 if order == 1 else 1e-4)
+
+
+@pytest.mark.parametrize("binary", [0, 1])
+def test_a_group_without_a_name_is_not_hidden_by_an_earlier_one(tmp_path, model, binary):
+    plate(model)
+    model.removePhysicalGroups()
+    model.addPhysicalGroup(2, [2, 3], 1)
+    model.addPhysicalGroup(2, [2], 2)
+    mesh = meshes.read_mesh(save(tmp_path / "a.msh", Binary=binary))
+    assert np.bincount(mesh.labels, mesh.volumes) == pytest.approx([12 - np.pi, 0, np.pi], rel=1e-4)
+
+
+def test_saving_everything_never_misplaces_a_name(tmp_path, model):
+    plate(model)
+    with pytest.raises(InputError, match="SaveAll"):
+        meshes.read_mesh(save(tmp_path / "a.msh", SaveAll=1))
+    mesh = meshes.read_mesh(save(tmp_path / "a.msh", MshFileVersion=2.2))
+    assert (mesh.names, set(mesh.labels)) == ({}, {2, 3})
 
 
 DECK = """*Heading
