@@ -64,6 +64,10 @@ def test_a_large_strain_passes_with_its_unit(save):
     )
 
 
+def test_shear_in_percent_is_a_ratio(save):
+    assert read_path(save("F_xy (%)\n5\n")).gradient[0, 0, 1] == 0.05
+
+
 def test_stress_control(save):
     path = read_path(save("eps_xx,sig_yy,sig_zz\n0.01,0,-2\n"))
     np.testing.assert_array_equal(path.stress, [[np.nan, 0, -2, np.nan, np.nan, np.nan]])
@@ -95,6 +99,12 @@ def test_simple_shear_has_its_closed_form_stretch(save):
         ("eps_xx,F_yy\n0.01,1\n", "both F_ and strain columns"),
         ("F_xx\n0\n", "line 2: det F is not positive"),
         ("eps_xx (mm)\n0.01\n", "no unit of strain"),
+        ("eps_xx,eps_y\n0.001,\n0.002,0.001\n", "unknown column 'eps_y'"),
+        ("time;sig_xx\n1;500\n2;1.000\n3;1.500\n", "line 3: '1.000' is ambiguous"),
+        ("time\tsig_xx\n1\t500\n2\t1.000\n", "line 3: '1.000' is ambiguous"),
+        ("sig_xx (MPa),sig_yy (kPa)\n200,60000\n", "in MPa, but sig_yy .* in kPa"),
+        ("sig_xx (kN)\n2\n", "which is a force"),
+        ("F_xx (%)\n5\n", "F_xx as a plain ratio"),
         ("0.01,0.02\n", "no header"),
         ("eps_xx\n", "no rows"),
     ],

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from rvefactory.settings import InputPath, Settings
 
@@ -21,6 +21,14 @@ class StoredData(Settings):
     file: InputPath
 
 
+class Isotropic(Settings):
+    young: PositiveFloat
+    poisson: Annotated[float, Field(gt=-1, lt=0.5)]
+
+
+GivenStiffness = PositiveFloat | Isotropic | tuple[tuple[float, ...], ...]
+
+
 class MeasuredPaths(Settings):
     """Strains and stresses from a test machine or another solver."""
 
@@ -29,8 +37,12 @@ class MeasuredPaths(Settings):
     test: Files = ()
     """Test paths. Without them, the last `test_share` of `paths` is kept for testing."""
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    columns: tuple[str, ...] | None = None
-    """Of files without a header, in which blank lines separate the paths."""
+    columns: dict[str, str | None] | tuple[str, ...] | None = None
+    """The file's own heading for each of our names. Or our names in the file's order, and then
+    blank lines separate the paths."""
+    stiffness: GivenStiffness | None = None
+    """The initial stiffness: a modulus, isotropic constants, or a matrix for engineering shear.
+    Default: found where the training paths are linear."""
     kinematics: Literal["small", "finite"] = "small"
     plane: Literal["stress", "strain"] | None = None
     rate_dependent: bool = False

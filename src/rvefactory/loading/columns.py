@@ -1,9 +1,8 @@
 """The columns of a path's CSV, as spreadsheets and test machines save them."""
 
-import csv
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,27 +10,26 @@ import numpy as np
 
 from rvefactory.config.loading import MAX_ROWS, MAX_STRAIN
 from rvefactory.errors import InputError
-from rvefactory.settings import choices
-from rvefactory.tensors.components import NAMES
-
-GRADIENT = tuple(f"F_{row}{column}" for row in "xyz" for column in "xyz")
-STRAINS = (*(f"eps_{name}" for name in NAMES), *(f"gamma_{name}" for name in NAMES[3:]))
-STRESSES = tuple(f"sig_{name}" for name in NAMES)
-LOADS = (*STRAINS, *STRESSES, *GRADIENT)
-COLUMNS = ("time", *LOADS, "dissipation", "path")
-COUNTERS = ("", "step", "increment", "index", "row")
-STRAIN_UNITS = (
-    dict.fromkeys(("", "-", "1", "strain", "m/m", "mm/mm", "in/in", "rad", "none"), 1.0)
-    | dict.fromkeys(("%", "percent"), 1e-2)
-    | dict.fromkeys(("mm/m", "‰"), 1e-3)
-    | dict.fromkeys(("microstrain", "με", "ue", "μm/m", "um/m"), 1e-6)
+from rvefactory.loading.headers import (
+    COLUMNS,
+    COUNTERS,
+    GRADIENT,
+    NUMBER,
+    STRAIN_UNITS,
+    STRAINS,
+    STRESSES,
+    TITLE_LINES,
+    Columns,
+    find_header,
+    read_rows,
 )
+from rvefactory.settings import choices
+
 MAX_BYTES = 500 * MAX_ROWS
-TITLE_LINES = 200
-COMMENT = re.compile(r"#(?!N/A|\S+[!?]$|#+$)")
-"""Starts with #, and is no spreadsheet's error value, such as #DIV/0!"""
-NUMBER = re.compile(r"[-+\u2212]?([.,]?\d|nan$|inf)", re.IGNORECASE)
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([,.]\d{3})+")
+RATIOS = (*STRAINS, *GRADIENT)
+FORCES = ("n", "kn", "mn", "lbf", "kip", "kgf")
+SAME_UNITS = {"n/mm2": "mpa", "n/mm²": "mpa", "n/mm^2": "mpa", "sec": "s", "seconds": "s"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,11 @@ class Table:
     """By their names in COLUMNS. Strains are plain ratios, and `path` is text."""
     lines: np.ndarray
     """The line of the file on which each row stands."""
+    units: dict[str, str]
+
+    def rows(self, rows: np.ndarray) -> "Table":
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows])
 
     def refuse(self, wrong: np.ndarray, cause: str) -> None:
         """Name the first row for which `wrong` holds."""
@@ -48,36 +51,51 @@ class Table:
             raise InputError(f"{self.file}, line {self.lines[wrong.argmax()]}: {cause}")
 
 
-def read_table(file: Path, header: Sequence[str] | None = None) -> Table:
-    """`header` names the columns of a file that has no names of its own."""
+def read_table(file: Path, columns: Columns = None) -> Table:
     text = _read_lines(file)
-    if header is None:
-        start, separator, header = _find_header(file, text)
-    else:
-        start, separator = 0, _separator(next((line for line in text if line.strip()), ""))
-    names, units = map(list, zip(*map(_name_and_unit, header), strict=True))
+    header = find_header(file, text, columns)
+    names = header.names
     lines: list[int] = []
     rows: list[list[str]] = []
-    for line, cells in _rows(file, text, start, separator):
+    for line, cells in read_rows(file, text, header.lines, header.separator):
         if len(cells) < len(names) or any(cells[len(names) :]):
             _check_width(file, line, cells, names)
             cells += [""] * len(names)
-        if not rows and _are_units(cells):
-            units = [cell.strip("[]()") or unit for cell, unit in zip(cells, units, strict=False)]
+        if not rows and _are_units(
+            [cell for cell, name in zip(cells, names, strict=False) if name]
+        ):
+            header = header.with_units(cells)
         else:
             lines.append(line)
             rows.append(cells)
     if not rows:
         raise InputError(f"{file} has no rows of numbers")
-    _check_names(file, names, rows[0])
+    _check_names(file, names, rows)
     texts = {name: [row[at] for row in rows] for at, name in enumerate(names) if name in COLUMNS}
-    table = Table(
-        file, {"path": np.array(texts.pop("path"))} if "path" in texts else {}, np.array(lines)
-    )
-    _check_decimal_marks(table, texts, separator)
+    table = Table(file, {}, np.array(lines), {name: header.unit(name) for name in texts})
+    if "path" in texts:
+        table.columns["path"] = np.array(texts.pop("path"))
+    _check_decimal_marks(table, texts, header.separator)
     for name, cells in texts.items():
-        table.columns[name] = _numbers(table, name, cells, units[names.index(name)])
+        table.columns[name] = _numbers(table, name, cells)
+    require_same_units([table])
     return table
+
+
+def require_same_units(tables: Sequence[Table]) -> None:
+    """Units of stress and of time are the user's own, so each must be one and the same."""
+    for kind in (STRESSES, ("time",)):
+        found = {
+            SAME_UNITS.get(unit.lower(), unit.lower()): f"{name} of {table.file} is in {unit}"
+            for table in tables
+            for name, unit in table.units.items()
+            if name in kind and unit not in ("", "-")
+        }
+        if len(found) > 1:
+            first, second, *_ = found.values()
+            raise InputError(f"{first}, but {second}. Convert them to one unit")
+        if kind is STRESSES and (force := next((found[u] for u in FORCES if u in found), None)):
+            raise InputError(f"{force}, which is a force. Divide it by the specimen's section")
 
 
 def _read_lines(file: Path) -> list[str]:
@@ -94,62 +112,13 @@ def _read_lines(file: Path) -> list[str]:
     return text
 
 
-def _separator(line: str) -> str:
-    return next((mark for mark in "\t;|," if mark in line), " ")
-
-
-def _rows(
-    file: Path, text: list[str], start: int, separator: str
-) -> Iterator[tuple[int, list[str]]]:
-    """The number and the cells of each line that is neither blank nor a comment."""
-    reader = csv.reader(islice(text, start, None), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not COMMENT.match(cells[0]):
-                yield start + reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"{file}, line {start + reader.line_num}: {error}") from None
-
-
-def _find_header(file: Path, text: list[str]) -> tuple[int, str, list[str]]:
-    """The last line that names a load before the numbers begin: a title may mention one too."""
-    found = None
-    for number, line in enumerate(text[:TITLE_LINES], 1):
-        separator = _separator(line)
-        line = line.lstrip("# ")  # numpy.savetxt writes the header as a comment
-        if separator == " ":
-            line = re.sub(r" +(?=[\[(])", "", line)
-        cells = next(_rows(file, [line], 0, separator), (0, []))[1]
-        names = [_name_and_unit(cell)[0] for cell in cells]
-        is_comment = text[number - 1].startswith("#") and not {*names} <= {*COLUMNS, *COUNTERS}
-        if any(name in LOADS for name in names) and not is_comment:
-            found = number, separator, cells
-        elif found and any(map(NUMBER.match, cells[:2])):
-            break
-    if found is None:
-        raise InputError(
-            f"{file} has no header that names a strain or a stress. It should be a UTF-8 CSV file "
-            "with columns such as time, eps_xx, gamma_xy, sig_yy or F_xy"
-        )
-    return found
-
-
-def _name_and_unit(heading: str) -> tuple[str, str]:
-    """`Eps 21 (%)` is eps_xy in percent."""
-    name, unit = re.split(r"[\[(/]|(?=%)|$", heading, maxsplit=1)
-    name = name.strip().lower()
-    if parts := re.fullmatch(r"(eps|gamma|sig|f)(?:ilon|ma)?[-_ .]?([xyz1-3]{2})", name):
-        axes = parts[2].translate(str.maketrans("123", "xyz"))
-        name = f"F_{axes}" if parts[1] == "f" else f"{parts[1]}_{min(axes)}{max(axes)}"
-    return ("time" if name == "t" else name), unit.strip(" ])")
-
-
-def _check_names(file: Path, names: list[str], first_row: list[str]) -> None:
-    for name, cell in zip(names, first_row, strict=False):
+def _check_names(file: Path, names: list[str], rows: list[list[str]]) -> None:
+    for at, name in enumerate(names):
         # Remarks are skipped, but skipping a misspelt load would silently hold it at zero.
-        if name not in COLUMNS and name not in COUNTERS and NUMBER.match(cell):
-            raise InputError(f"{file}: unknown column '{name}'. {choices(name, COLUMNS)}")
+        if name not in COLUMNS and name not in COUNTERS:
+            numeric = [bool(NUMBER.match(row[at])) for row in rows if row[at]]
+            if 2 * sum(numeric) >= len(numeric) > 0:
+                raise InputError(f"{file}: unknown column '{name}'. {choices(name, COLUMNS)}")
         if name in COLUMNS and names.count(name) > 1:
             raise InputError(f"{file}: the column {name} appears twice")
         if name.startswith("gamma") and (other := name.replace("gamma", "eps")) in names:
@@ -171,35 +140,38 @@ def _are_units(cells: list[str]) -> bool:
 
 
 def _check_decimal_marks(table: Table, texts: dict[str, list[str]], separator: str) -> None:
-    """A comma is a decimal mark, unless it or a point may be a thousands separator."""
-    commas = [
-        (row, cell)
-        for cells in texts.values()
-        if "," in "".join(cells)
-        for row, cell in enumerate(cells)
-        if "," in cell
-    ]
-    if not commas:
+    """A comma or a point is a decimal mark, unless it may be a thousands separator."""
+    joined = {name: "".join(cells) for name, cells in texts.items()}
+    marks = [mark for mark in ",." if any(mark in text for text in joined.values())]
+    if not marks:
         return
-    points = any("." in "".join(cells) for cells in texts.values())
-    if points or (separator != ";" and all(THOUSANDS.fullmatch(cell) for _, cell in commas)):
-        row, cell = min(commas)
+    mark = marks[0]
+    marked = [name for name in texts if mark in joined[name]]
+    # Semicolons go with decimal commas, and commas with decimal points. Tabs go with either.
+    usual = separator == ";" if mark == "," else separator in ", " or {*marked} & {*RATIOS}
+    cells = ((row, cell) for name in marked for row, cell in enumerate(texts[name]) if mark in cell)
+    row, cell = next(cells)
+    grouped = not usual and THOUSANDS.fullmatch(cell)
+    if len(marks) == 2 or (grouped and all(THOUSANDS.fullmatch(other) for _, other in cells)):
         raise InputError(
             f"{table.file}, line {table.lines[row]}: '{cell}' is ambiguous in this file. "
             "Save it with one decimal mark throughout, and without thousands separators"
         )
 
 
-def _numbers(table: Table, name: str, cells: list[str], unit: str) -> np.ndarray:
-    scale = STRAIN_UNITS.get(unit.casefold()) if name in STRAINS else 1.0
+def _numbers(table: Table, name: str, cells: list[str]) -> np.ndarray:
+    unit = table.units[name]
+    scale = STRAIN_UNITS.get(unit.casefold()) if name in RATIOS else 1.0
     if scale is None:
         raise InputError(
             f"{table.file}: {name} is in '{unit}', which is no unit of strain. "
             f"Allowed: {', '.join(filter(None, STRAIN_UNITS))}"
         )
     joined = "\0".join(cells).replace(",", ".").replace("\u2212", "-")
-    if name in STRAINS and joined.count("%") == len(cells):
+    if name in RATIOS and joined.count("%") == len(cells):
         joined, scale = joined.replace("%", ""), 1e-2
+    if name in GRADIENT[::4] and scale != 1:
+        raise InputError(f"{table.file}: give {name} as a plain ratio, which is 1 at rest")
     values = np.fromiter(map(_number, joined.split("\0")), float, len(cells))
     wrong = ~np.isfinite(values)
     cell = cells[wrong.argmax()]

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rvefactory.errors import InputError
-from rvefactory.loading.columns import GRADIENT, STRAINS, STRESSES, Table, read_table
+from rvefactory.loading.columns import Table, read_table
+from rvefactory.loading.headers import GRADIENT, STRAINS, STRESSES
 from rvefactory.loading.path import LoadPath, from_rest
-from rvefactory.results import Response
-from rvefactory.tensors.arrays import log_stretch, turned
+from rvefactory.tensors.arrays import log_stretch
 from rvefactory.tensors.components import NAMES
 
 if TYPE_CHECKING:
@@ -28,34 +28,11 @@ def read_path(file: Path) -> LoadPath:
             raise InputError(
                 f"{file} prescribes both the stress sig_{name} and its deformation; keep one"
             )
-    strain, gradient = _deformation(table)
-    stress = _stack(table, STRESSES, np.nan)
+    strain, gradient = deformation(table)
+    stress = stack(table, STRESSES, np.nan)
     moved = strain[0].any() or np.nan_to_num(stress[0]).any()
     controlled = not np.isnan(stress).all()
-    return LoadPath(_time(table, moved), strain, stress if controlled else None, gradient)
-
-
-def read_measured(file: Path, columns: Sequence[str] | None = None) -> list[Response]:
-    """Strains with their stresses, from a test machine or another solver.
-
-    A `path` column tells the paths of one file apart. `columns` names those of a file without a
-    header, whose paths are then separated by blank lines. A missing component is zero.
-    """
-    table = read_table(Path(file), columns)
-    if not ({*STRESSES} & {*table.columns} and {*STRAINS, *GRADIENT} & {*table.columns}):
-        raise InputError(f"{file} needs both strains (eps_xx ...) and stresses (sig_xx ...)")
-    if "path" in table.columns:
-        names = table.columns["path"]
-    else:
-        names = np.cumsum(np.diff(table.lines, prepend=0) > (1 if columns else np.inf))
-    _, first, index = np.unique(names, return_index=True, return_inverse=True)
-    order = np.argsort(first[index], kind="stable")
-    paths = np.split(order, np.flatnonzero(np.diff(index[order])) + 1)
-    parts = ({name: column[rows] for name, column in table.columns.items()} for rows in paths)
-    return [
-        _response(Table(table.file, part, table.lines[rows]))
-        for part, rows in zip(parts, paths, strict=True)
-    ]
+    return LoadPath(times(table, moved), strain, stress if controlled else None, gradient)
 
 
 def path_columns(
@@ -74,34 +51,20 @@ def path_table(*columns: np.ndarray) -> "pd.DataFrame":
     return pd.DataFrame(path_columns(*columns))
 
 
-def _response(table: Table) -> Response:
-    strain, gradient = _deformation(table)
-    stress = _stack(table, STRESSES, 0.0)
-    if gradient is not None:
-        # ln U lives in the material frame, so the stress is turned back into it.
-        stress = turned(stress, gradient.mT)
-    moved = strain[0].any()
-    time = _time(table, moved)
-    work = table.columns.get("dissipation", np.zeros(len(time)))
-    if moved:
-        return Response(time, strain, stress, work, np.zeros_like(work))
-    return Response(time[1:] - time[0], strain[1:], stress[1:], work[1:], np.zeros_like(work[1:]))
-
-
-def _stack(table: Table, names: Sequence[str], missing: float | np.ndarray) -> np.ndarray:
+def stack(table: Table, names: Sequence[str], missing: float | np.ndarray) -> np.ndarray:
     values = np.full((len(table.lines), len(names)), missing)
     for index, name in enumerate(names):
         values[:, index] = table.columns.get(name, values[:, index])
     return values
 
 
-def _deformation(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
+def deformation(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
     """Tensor strains, and the deformation gradients where the table gives those."""
-    given = _stack(table, STRAINS, 0.0)
+    given = stack(table, STRAINS, 0.0)
     if {*GRADIENT} & {*table.columns}:
         if {*STRAINS} & {*table.columns}:
             raise InputError(f"{table.file} has both F_ and strain columns; keep one kind")
-        gradient = _stack(table, GRADIENT, np.eye(3).ravel()).reshape(-1, 3, 3)
+        gradient = stack(table, GRADIENT, np.eye(3).ravel()).reshape(-1, 3, 3)
         cause = "det F is not positive (an undeformed F has ones on its diagonal)"
         table.refuse(np.linalg.det(gradient) <= 0, cause)
         return log_stretch(gradient), gradient
@@ -109,7 +72,7 @@ def _deformation(table: Table) -> tuple[np.ndarray, np.ndarray | None]:
     return given[:, :6].copy(), None
 
 
-def _time(table: Table, moved: bool) -> np.ndarray:
+def times(table: Table, moved: bool) -> np.ndarray:
     """Without a column, an increment lasts 1, and a first row that is still at rest lasts 0."""
     time = table.columns.get("time", np.arange(len(table.lines), dtype=float) + moved)
     table.refuse(np.diff(from_rest(time)) < 0, "time is negative or goes backwards")

@@ -4,10 +4,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rvefactory import loading
+import numpy as np
+
 from rvefactory.config.data import MeasuredPaths, StoredData
 from rvefactory.config.study import Study
 from rvefactory.errors import InputError
+from rvefactory.loading.measured import read_tests, without_idle_start
+from rvefactory.loading.stiffness import fit_stiffness, given_stiffness
 from rvefactory.results import Response
 from rvefactory.store.datasets import open_store_file
 
@@ -16,7 +19,7 @@ def resolve_data(study: Study, data: StoredData | MeasuredPaths) -> tuple[str, d
     """The kind of data, and its settings with every file named. Bad files show here."""
     if isinstance(data, MeasuredPaths):
         data = with_tables(data)
-        measured_splits(data)
+        initial_stiffness(data, measured_splits(data)["train"])
         return "paths", data.model_dump()
     with open_store_file(data.file) as stored:
         if "kind" not in stored.attrs:
@@ -49,24 +52,27 @@ def _tables(places: tuple[Path, ...]) -> tuple[Path, ...]:
 
 
 def measured_splits(data: MeasuredPaths) -> dict[str, list[tuple[str, Response]]]:
-    """The named paths of the training and the test split."""
-
-    def read(files: tuple[Path, ...]) -> list[tuple[str, Response]]:
-        tables = [(file, loading.read_measured(file, data.columns)) for file in files]
-        return [
-            (f"{file.name}:{index}" if len(walks) > 1 else file.name, walk)
-            for file, walks in tables
-            for index, walk in enumerate(walks)
-        ]
-
+    """The named paths of the training split and, unless there is only one, of the test split."""
     if both := {file.resolve() for file in data.paths} & {file.resolve() for file in data.test}:
         raise InputError(f"data: {min(both)} is in both paths and test")
-    train, test = read(data.paths), read(data.test)
-    if not test:
-        cut = len(train) - max(1, round(data.test_share * len(train)))
-        train, test = train[:cut], train[cut:]
-    if not train:
-        raise InputError(
-            "data.paths: no path is left for training once the test paths are set aside"
+    files = (*data.paths, *data.test)
+    train: list[tuple[str, Response]] = []
+    test: list[tuple[str, Response]] = []
+    for file, walks in zip(files, read_tests(files, data.columns), strict=True):
+        (test if file in data.test else train).extend(
+            (f"{file.name}:{index}" if len(walks) > 1 else file.name, without_idle_start(walk))
+            for index, walk in enumerate(walks)
         )
-    return {"train": train, "test": test}
+    if not test:
+        cut = max(1, len(train) - max(1, round(data.test_share * len(train))))
+        train, test = train[:cut], train[cut:]
+    return {"train": train, "test": test} if test else {"train": train}
+
+
+def initial_stiffness(data: MeasuredPaths, train: list[tuple[str, Response]]) -> np.ndarray:
+    walks = [walk for _, walk in train if walk.stress.any() and walk.strain.any()]
+    if not walks:
+        raise InputError("data.paths: no training path has both strain and stress")
+    if data.stiffness is None:
+        return fit_stiffness(walks)
+    return given_stiffness(data.stiffness, walks, data.plane)

@@ -1,5 +1,7 @@
 """The report of a study of loading paths."""
 
+from collections.abc import Container
+
 import pandas as pd
 
 from rvefactory.report import paths_plots as plots
@@ -43,17 +45,20 @@ def _data(variants: list[Variant[PathSet]]) -> Section:
 
 
 def _models(variant: Variant[PathSet], folded: bool) -> Section:
-    models, test = variant.models, variant.splits["test"]
+    judged = _judged(variant.splits)
+    models, test = variant.models, variant.splits[judged]
     items: list[Plot | Table | str] = [
         tables.errors(models),
-        plots.example(test, models, "test", 0.5),
+        plots.example(test, models, judged, 0.5),
     ]
     if not folded:
-        items.append(plots.example(test, models, "test", 1))
+        items.append(plots.example(test, models, judged, 1))
         others = next(iter(models.values())).metrics["splits"].keys() - {"train", "test"}
         items += [plots.example(variant.splits[s], models, s, 0.5) for s in sorted(others)]
         items.append(plots.convergence(models))
-    items += [tables.component_errors(models), tables.checks(models)]
+    items += [tables.component_errors(models, judged), tables.checks(models)]
+    if judged == "train":
+        items.insert(0, "There is no test path, so these errors show the fit and nothing more.")
     for name, model in models.items():
         training = model.description["training"]
         if "classifier" in training.get("validation_loss", {}):
@@ -92,13 +97,18 @@ def _sweep(variants: list[Variant[PathSet]]) -> Section:
 
 
 def _measures(model: ModelResult) -> tuple[float, ...]:
-    test = model.metrics["splits"]["test"]["model"]
+    test = model.metrics["splits"][_judged(model.metrics["splits"])]["model"]
     return (
         100 * lookup(test, "path_error"),
         100 * lookup(test, "deviatoric_error"),
         100 * lookup(model.metrics, "classification_accuracy"),
         lookup(model.description, "training", "validation_loss", "regression"),
     )
+
+
+def _judged(splits: Container[str]) -> str:
+    """One measured curve leaves nothing to test on."""
+    return "test" if "test" in splits else "train"
 
 
 def _value(value: object) -> float | str:

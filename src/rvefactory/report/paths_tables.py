@@ -44,6 +44,7 @@ def lookup(record: Any, *keys: str) -> float:
 
 
 def errors(models: dict[str, ModelResult]) -> Table:
+    flagged = {name: model.metrics["splits"] for name, model in models.items()}
     rows = [
         {
             "paths": split,
@@ -53,6 +54,7 @@ def errors(models: dict[str, ModelResult]) -> Table:
             "worst, %": 100 * lookup(summary, "path_error_worst"),
             "deviatoric error, %": 100 * lookup(summary, "deviatoric_error"),
             "RMS error, %": 100 * lookup(summary, "rms_error"),
+            "flagged": lookup(flagged, name, split, "flagged"),
         }
         for split, count in _counts(models).items()
         for name, summary in _summaries(models, split)
@@ -60,18 +62,21 @@ def errors(models: dict[str, ModelResult]) -> Table:
     caption = (
         "Free-running errors, as means over paths. The path error is the mean over increments of "
         "|error| / |stress|, and mostly measures pressure. The other two are RMS errors over a "
-        "path, relative to its RMS deviator and its RMS stress."
+        "path, relative to its RMS deviator and its RMS stress. Flagged paths leave the "
+        "training range."
     )
     return Table(caption, pd.DataFrame(rows))
 
 
-def component_errors(models: dict[str, ModelResult]) -> Table:
+def component_errors(models: dict[str, ModelResult], split: str) -> Table:
     rows = [
         {"model": name} | {f"σ {key}, %": 100 * lookup(errors, key) for key in errors}
-        for name, summary in _summaries(models, "test")
+        for name, summary in _summaries(models, split)
         for errors in [summary["component_errors"]]
     ]
-    caption = "The RMS error of each stress component on the test walks, relative to its own RMS."
+    caption = (
+        f"The RMS error of each stress component on the {split} walks, relative to its own RMS."
+    )
     return Table(caption, pd.DataFrame(rows))
 
 

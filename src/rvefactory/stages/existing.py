@@ -2,21 +2,21 @@
 
 import json
 import shutil
+import sys
 from typing import Any
 
 import h5py
 import numpy as np
 
 from rvefactory.config.data import MeasuredPaths
-from rvefactory.plan.existing import measured_splits
+from rvefactory.plan.existing import initial_stiffness, measured_splits
 from rvefactory.plan.orders import Import
 from rvefactory.plan.tasks import Task
-from rvefactory.results import Response
 from rvefactory.store.chunks import index_ids, walk_sample
 from rvefactory.store.files import atomic
 from rvefactory.store.labels import write_labels
 from rvefactory.store.writing import new_dataset, write_split
-from rvefactory.tensors.components import ENGINEERING
+from rvefactory.tensors.components import NAMES
 
 
 def import_data(task: Task[Import], record: dict[str, Any]) -> list[str]:
@@ -41,8 +41,11 @@ def import_data(task: Task[Import], record: dict[str, Any]) -> list[str]:
 
 def write_measured(stored: h5py.File, data: MeasuredPaths) -> None:
     splits = measured_splits(data)
-    stiffness = fit_stiffness([walk for _, walk in splits["train"]])
+    stiffness = initial_stiffness(data, splits["train"])
     driven = stiffness.diagonal() > 0
+    moved = ", ".join(np.array(NAMES)[driven])
+    among = np.array2string(stiffness[np.ix_(driven, driven)], precision=6, suppress_small=True)
+    print(f"Initial stiffness in {moved}:\n{among}", file=sys.stderr)
     compliance = np.linalg.pinv(stiffness * np.outer(driven, driven)).diagonal()[:3][driven[:3]]
     shared = {
         "stiffness": stiffness,
@@ -57,17 +60,3 @@ def write_measured(stored: h5py.File, data: MeasuredPaths) -> None:
         ids = index_ids(len(walks))
         batch = {row: walk_sample(id.decode(), *walks[row], np.nan) for row, id in enumerate(ids)}
         write_split(stored.create_group(split), ids, shared, [batch].copy)
-
-
-def fit_stiffness(walks: list[Response]) -> np.ndarray:
-    """Least squares on the start of each path: rows up to a tenth of its strain, or its first."""
-    strains, stresses = [], []
-    for walk in walks:
-        size = np.linalg.norm(walk.strain, axis=1)
-        rows = max(np.argmax(size > size.max() / 10), np.argmax(size > 0) + 1)
-        strains.append(walk.strain[:rows] * ENGINEERING)
-        stresses.append(walk.stress[:rows])
-    strain = np.concatenate(strains)
-    fitted = np.linalg.lstsq(strain, np.concatenate(stresses), rcond=1e-6)[0].T
-    driven = np.abs(strain).max(axis=0) > 0
-    return np.where(np.outer(driven, driven), (fitted + fitted.T) / 2, fitted)

@@ -17,8 +17,8 @@ from rvefactory.surrogates.paths.walks import Walks, thin
 from rvefactory.surrogates.training import History, Run, fit
 from rvefactory.tensors.arrays import DEVIATOR, MANDEL
 
-ROWS_PER_WALK = 24
-"""Walks are thinned towards this many labels; more would repeat their neighbours."""
+ROWS_PER_WALK, LEAST_ROWS = 24, 240
+"""Walks are thinned towards this many labels each, and in all; more repeat their neighbours."""
 JACOBIAN_ENTRIES = 20_000_000
 """How much of the Jacobian is held at once."""
 
@@ -196,8 +196,13 @@ def fit_least_squares(
 ) -> History:
     """An epoch is one second-order step on all the training walks."""
     network.to(run.device)
-    stride = max(1, round(np.mean([len(walk.time) for walk in training]) / ROWS_PER_WALK))
-    thinned = sorted((thin(walk, stride) for walk in training), key=lambda walk: len(walk.time))
+    wanted = max(ROWS_PER_WALK * len(training), LEAST_ROWS)
+    stride = max(1, round(sum(len(walk.time) for walk in training) / wanted))
+    # A long stride would step over the whole elastic range of a test that goes far past yield.
+    first = min(stride, 10) if stride > 4 else 0
+    thinned = sorted(
+        (thin(walk, stride, first) for walk in training), key=lambda walk: len(walk.time)
+    )
     firmness = settings.regularisation * network.firmness() / len(training)
     entries = np.cumsum([len(walk.time) for walk in thinned]) * network.frame.size * len(firmness)
     block = entries // JACOBIAN_ENTRIES

@@ -27,11 +27,11 @@ def increments(values: np.ndarray) -> np.ndarray:
     return np.diff(values, axis=0, prepend=np.zeros_like(values[:1]))
 
 
-def thin(walk: Response, stride: int) -> Response:
+def thin(walk: Response, stride: int, first: int = 0) -> Response:
     """Drop rows inside straight steps, keeping each corner and about every `stride`-th row.
 
     The path through strain and time is unchanged, so a step-consistent model loses only labels
-    that lie close to their neighbours.
+    that lie close to their neighbours. The `first` rows all stay.
     """
     change = increments(np.column_stack([walk.strain, walk.time]))
     change /= np.maximum(np.abs(change).max(axis=0), 1e-300)
@@ -39,7 +39,8 @@ def thin(walk: Response, stride: int) -> Response:
     turns = np.linalg.norm(np.diff(direction, axis=0), axis=1) > 1e-4
     corners = np.flatnonzero(np.append(turns, True))
     row = np.arange(len(walk.time))
-    return select_rows(walk, (corners[np.searchsorted(corners, row)] - row) % stride == 0)
+    strided = (corners[np.searchsorted(corners, row)] - row) % stride == 0
+    return select_rows(walk, strided | (row < first))
 
 
 def select_rows(walk: Response, rows: np.ndarray | slice) -> Response:
