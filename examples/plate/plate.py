@@ -180,8 +180,8 @@ def main():
         file.write_mesh(plate.domain)
         for step, displacement in enumerate(history(options.peak, options.steps), 1):
             load, iterations = plate.move_to(displacement)
-            norm = np.sqrt(plate.strain**2 @ [1, 1, 1, 2, 2, 2]).max()
-            used = comm.allreduce(norm, MPI.MAX) / model.facts.range.strain_norm_max
+            shares = model.network.range_used(plate.state).numpy()
+            used = comm.allreduce(shares.max(initial=0), MPI.MAX)
             report(f"{displacement:.6g},{load:.8g},{iterations},{used:.2f}", flush=True)
             for field in plate.fields():
                 file.write_function(field, step)

@@ -225,7 +225,13 @@ def test_extrapolation_is_recorded_and_an_inverted_element_cuts_the_step(fibres)
     assert 0 < point.state[-1] < 1
     point([0, 0.1, 0, 0, 0, 0])
     point([0, -0.1, 0, 0, 0, 0])
+    assert point.state[-1] == point.state[-7:-1].max() > 1
+    assert fibres[0].outside(point.state[None, :-1])[0].startswith("strain")
+    point = fibres[1]()
+    for cycle in range(200):
+        point([0, 0.01 * (-1) ** cycle, 0, 0, 0, 0])
     assert point.state[-1] > 1
+    assert fibres[0].outside(point.state[None, :-1]) == ["path length, turning"]
     point(gradient=np.diag([1, 1, -1]))
     assert point.pnewdt == 0.5
 
@@ -278,7 +284,10 @@ def test_onnx_matches_pytorch(folder):
         results = session.run(
             None, dict(zip(("strain_increment", "time_step", "state"), inputs, strict=True))
         )
-        for result, expected in zip(results, model.network.update(*inputs), strict=True):
+        stress, tangent, new = model.network.update(*inputs)
+        for result, expected in zip(
+            results, (stress, tangent, new, model.network.range_used(new)), strict=True
+        ):
             assert_close(result, expected, 1e-10)
         state = results[2]
     metadata = session.get_modelmeta().custom_metadata_map

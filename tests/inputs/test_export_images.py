@@ -1,5 +1,7 @@
 """Image models give the same answer in onnxruntime."""
 
+import json
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -11,6 +13,8 @@ from rvefactory.config.reading import validate
 from rvefactory.errors import InputError
 from rvefactory.export.files import write
 from rvefactory.store.datasets import REST, ImageSet
+from rvefactory.surrogates.flags import passed
+from rvefactory.surrogates.images import predict_labels
 
 
 @pytest.mark.parametrize(
@@ -38,10 +42,17 @@ def test_onnx_takes_the_users_grey_values(tmp_path, settings, shape, pore):
 
     session = onnxruntime.InferenceSession(write(tmp_path, "onnx", tmp_path)[0])
     for count in (1, 3):
-        (result,) = session.run(None, {"labels": 255 * np.int32(labels[:count])})
+        result, _ = session.run(None, {"labels": 255 * np.int32(labels[:count])})
         expected = model.network(torch.as_tensor(labels[:count])).detach().numpy()
         assert result == pytest.approx(expected, rel=1e-4, abs=1e-4)
-    (other_grey,) = session.run(None, {"labels": np.int32(labels[:3])})
+    stripes = np.indices(shape)[0] % 2
+    images = np.uint8([labels[5], stripes, 0 * stripes])
+    (used,) = session.run(["range_used"], {"labels": 255 * np.int32(images)})
+    bounds = json.loads(session.get_modelmeta().custom_metadata_map["bounds"])
+    causes = predict_labels(model, images).unlike
+    assert passed(used, bounds) == causes
+    assert not causes[0] and "alignment" in causes[1] and "fraction of phase 0" in causes[2]
+    other_grey, _ = session.run(None, {"labels": np.int32(labels[:3])})
     np.testing.assert_array_equal(other_grey, result if pore == REST else np.nan)
     with pytest.raises(InputError, match="--to onnx"):
         write(tmp_path, "umat", tmp_path)

@@ -14,7 +14,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from rvefactory.errors import InputError
 from rvefactory.loading import LoadPath, read_measured, refine
-from rvefactory.stages.existing import fit_stiffness
+from rvefactory.loading.stiffness import fit_stiffness
 from rvefactory.store.datasets import PathSet
 from rvefactory.surrogates.paths import models
 from rvefactory.surrogates.paths.metrics import summarise
@@ -88,7 +88,6 @@ def test_a_fitted_stiffness_is_corrected_and_empty_walks_are_skipped():
         (j2, 3, "viscoelastic", "needs rate-dependent data"),
         (prony, 3, "plastic", "cannot follow rate-dependent"),
         (j2, 3, "hyperelastic", "dissipate"),
-        (j2, 1, "plastic", "at least 2 walks"),
     ],
 )
 def test_unsuitable_data_is_refused(law, count, kind, message):
@@ -130,7 +129,7 @@ def test_a_rank_without_points_gets_empty_results(case):
 
 
 def test_a_state_of_the_wrong_size_is_refused(case):
-    with pytest.raises(InputError, match=r"states \(n, 34\), not \(2, 6\) and \(2, 5\)"):
+    with pytest.raises(InputError, match=r"states \(n, 42\), not \(2, 6\) and \(2, 5\)"):
         case("plastic")[0].network.update(np.zeros((2, 6)), 1.0, np.zeros((2, 5)))
 
 

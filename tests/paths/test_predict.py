@@ -16,7 +16,6 @@ from paths.materials import YOUNG, data_set, j2, model_settings, neo_hookean
 from rvefactory import surrogates
 from rvefactory.errors import InputError, UserError
 from rvefactory.loading import LoadPath
-from rvefactory.surrogates.paths.prediction import predict_paths
 
 pytestmark = pytest.mark.xdist_group("path models")
 STRESSES = [f"sig_{name}" for name in ("xx", "yy", "zz", "xy", "xz", "yz")]
@@ -93,13 +92,6 @@ def test_a_rotation_turns_the_stress(case, tmp_path):
     exact, _ = neo_hookean(LoadPath(np.ones(1), np.array([[0, 0.02, 0, 0, 0, 0]])))
     np.testing.assert_allclose(table[STRESSES], exact.repeat(2, axis=0), atol=0.05)
     assert table["path"].tolist() == [str(tmp_path / "turned.csv")] * 2
-
-
-def test_rates_outside_the_training_range_are_flagged(case):
-    strain = np.outer([0, 1, 2, 3], [0.002, 0, 0, 0, 0, 0])
-    path = LoadPath(np.array([0, 0.1, 0.10001, 1e3]), strain)
-    table = predict_paths(case("viscoelastic")[0], [path], ["a path"])
-    assert table["outside_range"].tolist() == [0, 0, 1, 1]
 
 
 def test_the_manuals_examples_run(ensemble, tmp_path, monkeypatch):

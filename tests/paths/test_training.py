@@ -13,6 +13,7 @@ from torch import nn
 from rvefactory import surrogates
 from rvefactory.errors import InputError, UserError
 from rvefactory.loading import LoadPath
+from rvefactory.store.provenance import seal
 from rvefactory.surrogates import training
 from rvefactory.surrogates.paths.paper.perceptrons import Examples, Perceptrons, fit_perceptrons
 from rvefactory.surrogates.training import Run, fit
@@ -161,12 +162,16 @@ def test_cuda_agrees_with_the_cpu(settings, walks, tmp_path):
         ("version1/recurrent", j2, 0.5),
         ("version1/paper_plastic_2", j2, 0.2),
         ("version2/recurrent", j2, 0.5),
+        ("version3/plastic", j2, 0.01),
     ],
 )
 def test_models_of_every_format_version_open(stored, law, tolerance):
     """Each was trained on the textbook law, and `expected.json` holds what it then predicted."""
     path = LoadPath(np.arange(1.0, 9), np.outer(np.arange(1, 9), [0.003, -0.003, 0.003, 0, 0, 0]))
-    (stress,) = surrogates.load(HERE / stored).network.predict([path])
+    network = surrogates.load(HERE / stored).network
+    (stress,) = network.predict([path])
+    assert network.gauge.along(path).max() < 1
+    assert network.gauge.along(LoadPath(path.time, 4 * path.strain))[-1, 0] > 1
     expected = json.loads((HERE / stored).with_name("expected.json").read_text())[Path(stored).name]
     np.testing.assert_allclose(stress[-1], expected, rtol=1e-8, atol=1e-8)
     assert np.linalg.norm(stress - law(path)[0]) < tolerance * np.linalg.norm(stress)
@@ -175,7 +180,7 @@ def test_models_of_every_format_version_open(stored, law, tolerance):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("model.json", '{"format_version": 3}', "format version 3"),
+        ("model.json", '{"format_version": 4}', "format version 4"),
         ("model.json", '{"format_version": 1, "sett', "damaged"),
         ("weights.safetensors", "cut short", "damaged"),
         ("weights.safetensors", None, "has no weights.safetensors"),
@@ -188,3 +193,25 @@ def test_an_unreadable_model_is_refused_by_its_cause(name, content, message, tmp
         (folder / name).write_text(content)
     with pytest.raises(InputError, match=message):
         surrogates.load(folder)
+
+
+def test_weights_with_one_changed_bit_are_refused(tmp_path):
+    weights = shutil.copytree(HERE / "version3/plastic", tmp_path / "model") / "weights.safetensors"
+    flip_a_bit(weights)
+    with pytest.raises(InputError, match=r"model/weights\.safetensors is damaged"):
+        surrogates.load(weights.parent)
+
+
+def test_older_weights_are_checked_against_the_record_of_their_training(tmp_path):
+    folder = shutil.copytree(HERE / "version2/recurrent", tmp_path / "model")
+    seal(folder, {}, ["weights.safetensors"])
+    assert surrogates.load(folder).settings.type == "recurrent"
+    flip_a_bit(folder / "weights.safetensors")
+    with pytest.raises(InputError, match=r"weights\.safetensors is damaged"):
+        surrogates.load(folder)
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[-8] ^= 1
+    file.write_bytes(content)

@@ -27,14 +27,18 @@ def predict(
     """Run a trained model, and print CSV: the stress along a path, or the constants of images."""
     phases = dict(map(_grey_and_label, phase)) if phase else None
     from rvefactory import surrogates
+    from rvefactory.store.labels import as_text
 
     table = surrogates.predict(surrogates.load(model), inputs, phases=phases, threshold=threshold)
+    for column in {"file", "path"} & {*table}:
+        table[column] = table[column].map(as_text)
     table.to_csv(sys.stdout, index=False, float_format="%.10g")
     (outside,) = table["outside_range"].to_numpy().nonzero()
     if outside.size:
         typer.echo(
             f"{outside.size} of {len(table)} rows lie outside the training range, the first being "
-            f"row {outside[0] + 1}. See the outside_range column.",
+            f"row {outside[0] + 1} ({table['unlike_in'][outside[0]]}). "
+            "See the columns outside_range and unlike_in.",
             err=True,
         )
 

@@ -113,10 +113,11 @@ class _Program(Translator):
         self.assign(result, "{}", [0.0])
         self.assign(total, "{} + {} * {}", [total, *factors])
 
-    def sum(self, result: Value, terms: Value) -> None:
+    def reduce(self, result: Value, name: str, terms: Value) -> None:
+        start, formula = {"sum": ("0", "{} + {}"), "amax": ("-huge(1d0)", "max({}, {})")}[name]
         total = result.expand(shape_of(terms))
-        self.assign(result, "{}", [0.0])
-        self.assign(total, "{} + {}", [total, terms])
+        self.assign(result, start, [])
+        self.assign(total, formula, [total, terms])
 
     def join(self, result: Value, parts: Sequence[Operand], axis: int) -> None:
         places = result.addresses.split([shape_of(part)[axis] for part in parts], axis)

@@ -11,6 +11,7 @@ from torch.fx import GraphModule
 
 from rvefactory.export.tracing import Operand, Translator, Value, shape_of, trace_update, unrepeated
 from rvefactory.surrogates.paths.network import PathNetwork
+from rvefactory.surrogates.paths.ranges import BOUNDS
 
 OPSET, IR_VERSION = 18, 8
 OPERATORS = {"maximum": "Max", "minimum": "Min", "logical_and": "Mul"}
@@ -30,6 +31,8 @@ def path_graph(network: PathNetwork, components: list[int]) -> onnx.ModelProto:
     shapes = {"strain_increment": [len(components)], "time_step": [], "state": [network.state_size]}
     values = graph.run(*map(graph.input, shapes, shapes.values()))
     results = dict(zip(("stress", "tangent", "new_state"), values, strict=True))
+    state = results["new_state"]
+    results["range_used"] = Value(state.block, state.addresses[-len(BOUNDS) :])
     for name, result in results.items():
         graph.node("Identity", graph.for_each_point(result), output=name)
     inputs, outputs = (
@@ -71,9 +74,14 @@ class _Graph(Translator):
         made = self.node("MatMul", rows, self.read(right))
         self.node("Transpose", made, perm=[2, 1, 0, 3], output=_name(result))
 
-    def sum(self, result: Value, terms: Value) -> None:
+    def reduce(self, result: Value, name: str, terms: Value) -> None:
         axes = self.constant(1 + np.flatnonzero(np.equal(shape_of(result), 1)))
-        self.node("ReduceSum", self.read(terms), axes, output=_name(result))
+        self.node(
+            {"sum": "ReduceSum", "amax": "ReduceMax"}[name],
+            self.read(terms),
+            axes,
+            output=_name(result),
+        )
 
     def join(self, result: Value, parts: Sequence[Operand], axis: int) -> None:
         self.node("Concat", *map(self.for_each_point, parts), axis=axis + 1, output=_name(result))

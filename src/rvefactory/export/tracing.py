@@ -23,6 +23,7 @@ MOVES = {
     *("alias", "clone", "_to_copy", "view", "permute", "expand", "squeeze", "unsqueeze", "flip"),
     *("select", "slice", "split_with_sizes", "diagonal", "index", "index_select", "gather"),
 }
+REDUCTIONS = ("sum", "amax")
 REWRITES = {
     torch.ops.aten.expm1.default: lambda x: (x / 2).tanh() * (x.exp() + 1),
     torch.ops.aten.sigmoid.default: lambda x: ((x / 2).tanh() + 1) / 2,
@@ -119,8 +120,8 @@ class Translator(Interpreter):
     def product(self, result: Value, left: Operand, right: Operand) -> None:
         raise NotImplementedError
 
-    def sum(self, result: Value, terms: Value) -> None:
-        """Over the axes along which `result` has one entry."""
+    def reduce(self, result: Value, name: str, terms: Value) -> None:
+        """The `sum` or the `amax` over the axes along which `result` has one entry."""
         raise NotImplementedError
 
     def join(self, result: Value, parts: Sequence[Operand], axis: int) -> None:
@@ -152,16 +153,16 @@ class Translator(Interpreter):
             for bound, limit in zip(("maximum", "minimum"), rest, strict=False):
                 first = first if limit is None else self.apply(bound, first, limit)
             return first
-        if name not in ("sum", "cat", "mm", "bmm"):
+        if name not in (*REDUCTIONS, "cat", "mm", "bmm"):
             return self.apply(name, *args)
         example = target(*stand_ins)
         if not example.numel() or (name != "cat" and not stand_ins[0].numel()):
             return example
         result = self.allocate(
-            stand_ins[0].sum(rest[0], True).shape if name == "sum" else example.shape
+            stand_ins[0].sum(rest[0], True).shape if name in REDUCTIONS else example.shape
         )
-        if name == "sum":
-            self.sum(result, first)
+        if name in REDUCTIONS:
+            self.reduce(result, name, first)
         elif name == "cat":
             parts = [part for part in first if math.prod(shape_of(part))]
             self.join(result, parts, (*rest, 0)[0] % example.ndim)

@@ -13,12 +13,14 @@ from rvefactory.errors import InputError
 from rvefactory.export.fortran import fixed_form, literal, translate
 from rvefactory.export.record import RETRAIN, learned, learned_names, record
 from rvefactory.export.tracing import trace_update
+from rvefactory.surrogates.paths.facts import PathFacts
 from rvefactory.surrogates.paths.network import PathNetwork
+from rvefactory.surrogates.paths.ranges import BOUNDS
 from rvefactory.surrogates.storage import Surrogate
 from rvefactory.tensors.components import ENGINEERING, IN_PLANE
 
 
-def source(model: Surrogate) -> str:
+def source(model: Surrogate[PathFacts]) -> str:
     network = _network(model)
     inputs = {"increment": (6,), "time_step": (), "state": (network.state_size,)}
     routine = translate(trace_update(network), inputs, ("stress", "tangent", "new_state"))
@@ -26,13 +28,14 @@ def source(model: Surrogate) -> str:
     return jinja2.Template(template, keep_trailing_newline=True).render(
         routine=routine,
         state_size=network.state_size,
+        bounds=BOUNDS,
         planar=model.facts.plane == "stress",
         parameters=_parameters(model),
         record=_comment(record(model)),
     )
 
 
-def card(model: Surrogate, name: str) -> str:
+def card(model: Surrogate[PathFacts], name: str) -> str:
     """The lines of an input deck that define the material."""
     network, facts = _network(model), model.facts
     if facts.plane == "stress":
@@ -43,9 +46,11 @@ def card(model: Surrogate, name: str) -> str:
         elements = "3-D, " * (len(learned(model)) == 6) + "plane-strain, axisymmetric, plane-stress"
     label = re.sub(r"[^A-Z0-9]+", "_", f"RVE_{name.upper()}")[:80]
     return (
-        f"** A {model.settings.type} surrogate, trained at {facts['kinematics']} strain.\n"
+        f"** A {model.settings.type} surrogate, trained at {facts.kinematics} strain.\n"
         f"** Elements: {elements}.\n"
         "** The constants are the cell's x axis, then its y axis. Use them, not *ORIENTATION.\n"
+        f"** SDV{network.state_size + 1} above 1: outside the training range. "
+        f"The {len(BOUNDS)} before it say in what:\n** {', '.join(BOUNDS)}.\n"
         f"*MATERIAL, NAME={label}\n"
         f"*USER MATERIAL, CONSTANTS=6{'' if _symmetric(model, network) else ', UNSYMM'}\n"
         "1., 0., 0., 0., 1., 0.\n"
@@ -53,7 +58,7 @@ def card(model: Surrogate, name: str) -> str:
     )
 
 
-def _network(model: Surrogate) -> PathNetwork:
+def _network(model: Surrogate[PathFacts]) -> PathNetwork:
     if family_of(model.settings) != "paths":
         raise InputError("A UMAT needs a model of strain paths. Export an image model --to onnx.")
     if model.settings.type.startswith("paper_"):
@@ -70,20 +75,15 @@ def _network(model: Surrogate) -> PathNetwork:
     return model.network
 
 
-def _parameters(model: Surrogate) -> str:
-    bounds = model.facts.range
-    least = 1e-3 * bounds.strain_norm_max
-    arrays = {
-        "lowest": np.minimum(bounds.strain_min, -least),
-        "highest": np.maximum(bounds.strain_max, least),
-    }
+def _parameters(model: Surrogate[PathFacts]) -> str:
     flags = ", ".join(f".{index in learned(model)}.".lower() for index in range(6))
-    reals = [f"{name}(6) = (/{', '.join(map(literal, row))}/)" for name, row in arrays.items()]
-    reals.append(f"norm_max = {literal(bounds['strain_norm_max'])}")
-    reals.append(f"modulus = {literal(np.max(model.facts['stiffness']))}")
+    reals = {
+        "norm_max": model.facts.range.strain_norm_max,
+        "modulus": np.max(model.facts.stiffness),
+    }
     return fixed_form(
         [f"logical, parameter :: learned(6) = (/{flags}/)"]
-        + [f"real(dp), parameter :: {real}" for real in reals]
+        + [f"real(dp), parameter :: {name} = {literal(value)}" for name, value in reals.items()]
     )
 
 
@@ -94,7 +94,7 @@ def _comment(entries: dict) -> str:
     return "\n".join(f"C     |{line}|" for line in lines)
 
 
-def _symmetric(model: Surrogate, network: PathNetwork) -> bool:
+def _symmetric(model: Surrogate[PathFacts], network: PathNetwork) -> bool:
     """Is the tangent symmetric along random two-step paths through the training range?"""
     bounds, rng = model.facts.range, np.random.default_rng(0)
     state = np.zeros((32, network.state_size))

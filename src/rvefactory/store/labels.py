@@ -41,8 +41,8 @@ def _rows(split_name: str, split: h5py.Group) -> Iterator[dict[str, Any]]:
                 key: None if failure else value for key, value in solved.constants().items()
             }
             yield {
-                "file": _as_text(name),
-                "split": _as_text(split_name),
+                "file": as_text(name),
+                "split": as_text(split_name),
                 "id": id.decode(),
                 "porosity": f"{porosity:.9g}",
                 "islands": islands,
@@ -51,9 +51,9 @@ def _rows(split_name: str, split: h5py.Group) -> Iterator[dict[str, Any]]:
             }
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     """A spreadsheet would take a leading = for a formula. With ./ it still names the same file."""
-    return f"./{name}" if name.startswith(("=", "+", "-", "@")) else name
+    return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
 def _number(value: float | None) -> str:

@@ -1,5 +1,6 @@
 """A trained model on disk: weights.safetensors and model.json. Nothing is pickled."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,9 +14,9 @@ from torch import Tensor, nn
 
 from rvefactory.config.models import ModelSettings
 from rvefactory.errors import InputError
-from rvefactory.store.files import atomic
+from rvefactory.store.files import RECORD, atomic
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WEIGHTS = "weights.safetensors"
 DESCRIPTION = "model.json"
 
@@ -45,6 +46,7 @@ def save(model: Surrogate, folder: Path) -> None:
     write_tensors(folder / WEIGHTS, model.network.state_dict())
     description = {
         "format_version": FORMAT_VERSION,
+        "weights_sha256": _sha256((folder / WEIGHTS).read_bytes()),
         "settings": model.settings.model_dump(mode="json"),
         "facts": model.facts.model_dump(),
         "training": model.training,
@@ -76,13 +78,37 @@ def read(folder: Path, family: Callable[[ModelSettings], ModuleType]) -> Surroga
         )
         facts = family(settings).read_facts(description["facts"], version)
         network = family(settings).build(settings, facts)
-        network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+        network.load_state_dict(_weights(folder, description))
         records = (description[key] for key in ("training", "provenance"))
         return Surrogate(settings, network.eval(), facts, *records)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"The model in {folder} is damaged: {error}") from error
+
+
+def _weights(folder: Path, description: dict[str, Any]) -> dict[str, Tensor]:
+    """Before format 3, only the record of the training held a checksum."""
+    content = (folder / WEIGHTS).read_bytes()
+    if description["format_version"] >= 3:
+        expected = description["weights_sha256"]
+    elif (folder / RECORD).is_file():
+        expected = json.loads((folder / RECORD).read_bytes())["outputs"][WEIGHTS]["sha256"]
+    else:
+        expected = None
+    if expected not in (None, _sha256(content)):
+        raise InputError(
+            f"{folder / WEIGHTS} is damaged: it is not the file that training wrote. "
+            "Copy the model again, or delete its folder and train it again."
+        )
+    weights = safetensors.torch.load(content)
+    if not all(tensor.isfinite().all() for tensor in weights.values()):
+        raise InputError(f"{folder / WEIGHTS} is damaged: it holds numbers that are not finite.")
+    return weights
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _write(file: Path, content: bytes) -> None:

@@ -1,6 +1,7 @@
 """Build and train an image model of either type."""
 
 import numpy as np
+import torch
 from torch import nn
 
 from rvefactory.config.microstructure import Stored
@@ -40,7 +41,7 @@ def train(settings: ImageModelSettings, data: ImageSet, run: Run) -> Surrogate:
     }
     facts = _cell_facts(data, fractions)
     batches = [novelty.measure(batch, facts) for batch in in_batches(data.labels)]
-    measures = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    measures = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
     facts = facts.model_copy(update={"scales": scales, "ranges": novelty.ranges(measures)})
 
     examples = Examples(data, settings.validation_share, run.seed)
@@ -49,7 +50,9 @@ def train(settings: ImageModelSettings, data: ImageSet, run: Run) -> Surrogate:
         histories = paper_cnn.train(networks, settings, examples, run)
         return Surrogate(settings, networks, facts, {"histories": histories})
     levels = network.GreenNetwork(settings, facts).to(run.device)
-    histories = network.train(levels, settings, examples, measures[novelty.THIN_FEATURES], run)
+    histories = network.train(
+        levels, settings, examples, measures[novelty.THIN_FEATURES].numpy(), run
+    )
     return Surrogate(settings, levels, facts, {"histories": histories})
 
 

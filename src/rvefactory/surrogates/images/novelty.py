@@ -1,6 +1,11 @@
 """Is an image like those a model was trained on? A few plain measures of it must be in range."""
 
+import math
+from typing import Any
+
 import numpy as np
+import torch
+from torch import Tensor
 
 from rvefactory.surrogates.images.facts import ImageFacts
 
@@ -12,19 +17,20 @@ THIN_FEATURES = "thin features"
 _THIN = 1 / 64
 """How close, as a share of the training images' longest edge."""
 
+type Labels = Any
+"""(images, x, y[, z]): an array, which numpy counts fastest, or the tensor that ONNX traces."""
+
 
 def fraction_of(label: int) -> str:
     return f"fraction of phase {label}"
 
 
-def phase_fractions(labels: np.ndarray, phases: int) -> np.ndarray:
+def phase_fractions(labels: Labels, phases: int) -> Tensor:
     """(images, phases)"""
-    others = [[np.count_nonzero(image == p) for p in range(1, phases)] for image in labels]
-    shares = np.reshape(others, (len(labels), phases - 1)) / labels[0].size
-    return np.column_stack([1 - shares.sum(axis=1), shares])
+    return torch.stack([_share(labels == phase, labels) for phase in range(phases)], dim=1)
 
 
-def measure(labels: np.ndarray, facts: ImageFacts) -> dict[str, np.ndarray]:
+def measure(labels: Labels, facts: ImageFacts) -> dict[str, Tensor]:
     """Each measure is (images,), and does not change when an image is mirrored."""
     phases = facts.phase_labels
     fractions = phase_fractions(labels, len(phases))
@@ -36,32 +42,34 @@ def measure(labels: np.ndarray, facts: ImageFacts) -> dict[str, np.ndarray]:
         changes.append(_share(along[:, 1:] != along[:, :-1], labels))
         along = included.swapaxes(1, axis)
         beside = along[:, 2 * reach :] | along[:, : -2 * reach]
-        thin.append(_share(along[:, reach:-reach] > beside, labels))
-    interface = np.mean(changes, axis=0)
+        thin.append(_share(along[:, reach:-reach] & ~beside, labels))
+    by_axis = torch.stack(changes)
+    interface = by_axis.mean(0)
     return {
-        **{fraction_of(p): f for p, f in zip(phases, fractions.T, strict=True)},
+        **{fraction_of(p): f for p, f in zip(phases, fractions.unbind(1), strict=True)},
         "interface density": interface,
         # It vanishes with the interface, so that one small pore cannot make it jump.
-        "alignment": np.ptp(changes, axis=0) / np.sqrt(interface + 1e-9),
-        THIN_FEATURES: np.mean(thin, axis=0),
+        "alignment": (by_axis.amax(0) - by_axis.amin(0)) / (interface + 1e-9).sqrt(),
+        THIN_FEATURES: torch.stack(thin).mean(0),
     }
 
 
-def _share(marked: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return np.array([np.count_nonzero(image) for image in marked]) / labels[0].size
+def _share(marked: Labels, labels: Labels) -> Tensor:
+    if isinstance(marked, Tensor):
+        counts = marked.flatten(1).double().sum(1)
+    else:
+        counts = torch.tensor([np.count_nonzero(image) for image in marked]).double()
+    return counts / math.prod(labels.shape[1:])
 
 
-def ranges(measures: dict[str, np.ndarray]) -> dict[str, tuple[float, float]]:
+def ranges(measures: dict[str, Tensor]) -> dict[str, tuple[float, float]]:
     return {name: (float(values.min()), float(values.max())) for name, values in measures.items()}
 
 
-def unlike(measures: dict[str, np.ndarray], trained: dict[str, tuple[float, float]]) -> list[str]:
-    """For each image, the measures that are out of range; empty if there are none."""
-    outside = {}
+def used(measures: dict[str, Tensor], trained: dict[str, tuple[float, float]]) -> Tensor:
+    """(images, measures): 0 in the middle of the training range, and 1 at the end of its margin."""
+    shares = []
     for name, (low, high) in trained.items():
         margin = max(MARGIN * (high - low), LEAST_MARGIN)
-        outside[name] = (measures[name] < low - margin) | (measures[name] > high + margin)
-    return [
-        ", ".join(name for name, flag in zip(outside, flags, strict=True) if flag)
-        for flags in zip(*outside.values(), strict=True)
-    ]
+        shares.append((measures[name] - (low + high) / 2).abs() / ((high - low) / 2 + margin))
+    return torch.stack(shares, dim=1)

@@ -8,6 +8,7 @@ import torch
 from rvefactory.config.models_images import PaperCNN, StiffnessNetwork
 from rvefactory.errors import InputError
 from rvefactory.results import apparent_constants
+from rvefactory.surrogates.flags import passed
 from rvefactory.surrogates.images import novelty
 from rvefactory.surrogates.images.data import in_batches
 from rvefactory.surrogates.images.facts import ImageFacts
@@ -38,8 +39,8 @@ def predict_labels(
             if not 0 <= batch.min() <= batch.max() < len(facts.phases):
                 raise InputError(f"the model knows the phases 0 to {len(facts.phases) - 1} only")
             measures = novelty.measure(batch, facts)
-            fractions.append([measures[novelty.fraction_of(p)] for p in facts.phase_labels])
-            causes = novelty.unlike(measures, facts.ranges)
+            fractions.append([measures[novelty.fraction_of(p)].numpy() for p in facts.phase_labels])
+            causes = passed(novelty.used(measures, facts.ranges), list(facts.ranges))
             unlike += causes
             images = torch.as_tensor(np.ascontiguousarray(batch), device=device)
             if isinstance(network, GreenNetwork):

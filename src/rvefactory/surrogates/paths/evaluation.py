@@ -32,7 +32,9 @@ def evaluate(
     network = model.network
     assert isinstance(network, Ensemble)
     loaded = {name: split.loaded for name, split in splits.items() if name != "refined"}
-    if not (test := loaded.get("test")):
+    # One measured curve leaves nothing to test on. The headline then says so.
+    judged = "test" if "test" in splits else "train"
+    if not (test := loaded.get(judged)):
         raise InputError("A model is evaluated on test walks, and this data set has none.")
     elastic = for_tensor_strain(model.facts.stiffness)
     errors: dict[str, Any] = {}
@@ -43,23 +45,24 @@ def evaluate(
         true, predicted = [walk.stress for walk in walks], network.predict(walks)
         errors[name] = {
             "walks": len(walks),
+            "flagged": sum(bool(network.gauge.along(walk).max() > 1) for walk in walks),
             "model": summarise(predicted, true),
             "elastic": summarise([walk.strain @ elastic.T for walk in walks], true),
         }
-        if name != "train":
+        if name != "train" or name == judged:
             predictions[f"{name}/stress"] = np.concatenate(predicted)
     refined = splits["refined"].walks if "refined" in splits else []
     metrics = {
         "headline": {
-            "name": "mean path error, %",
-            "value": 100 * errors["test"]["model"]["path_error"],
-            "baseline": 100 * errors["test"]["elastic"]["path_error"],
+            "name": "mean path error, %" + " (of the fit: no test path)" * (judged == "train"),
+            "value": 100 * errors[judged]["model"]["path_error"],
+            "baseline": 100 * errors[judged]["elastic"]["path_error"],
         },
         "splits": errors,
         "dissipation_error": _dissipation_error(network, test),
         "safety": safety.check(network, model.facts, test),
-        "label_time_step_error": safety.label_error(splits["test"].walks, refined),
-        "speed": _speed(network, test, splits["test"]),
+        "label_time_step_error": safety.label_error(splits[judged].walks, refined),
+        "speed": _speed(network, test, splits[judged]),
     }
     if classifiers := [member for member in network.members if isinstance(member, PlasticI)]:
         accuracies = [classification_accuracy(member, test) for member in classifiers]

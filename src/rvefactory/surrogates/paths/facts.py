@@ -9,17 +9,9 @@ from torch import Tensor, nn
 
 from rvefactory.errors import InputError
 from rvefactory.store.datasets import PathSet
-from rvefactory.surrogates.paths.walks import StrainHistory, increments
+from rvefactory.surrogates.paths.ranges import Range
+from rvefactory.surrogates.paths.walks import increments
 from rvefactory.tensors.arrays import MANDEL, TRACE, for_tensor_strain
-
-
-class Range(BaseModel, frozen=True):
-    strain_min: list[float]
-    strain_max: list[float]
-    strain_norm_max: float
-    path_length_max: float
-    rate_min: float
-    rate_max: float
 
 
 class PathFacts(BaseModel, frozen=True):
@@ -44,45 +36,36 @@ class PathFacts(BaseModel, frozen=True):
     time_step_short: float
     duration_max: float
     range: Range
+    free: list[int] = []
+    """The sides of a measured test: normal components without stress, whose strain is unknown."""
 
 
 def read_facts(stored: dict[str, Any], version: int) -> PathFacts:
+    if version < 3:
+        stored = stored | {"range": Range.from_extremes(stored["range"], stored["duration_max"])}
     return PathFacts.model_validate(stored)
-
-
-def extent(path: StrainHistory) -> dict[str, np.ndarray]:
-    """The measures of each row that a model's training range bounds, besides its strain."""
-    distance = np.linalg.norm(increments(path.strain) * MANDEL, axis=1)
-    return {
-        "strain_norm": np.linalg.norm(path.strain * MANDEL, axis=1),
-        "path_length": distance.cumsum(),
-        "rate": distance / np.maximum(increments(path.time), 1e-300),
-    }
 
 
 def describe(data: PathSet) -> PathFacts:
     walks = data.loaded
-    if len(walks) < 2:
-        raise InputError(
-            f"Training needs at least 2 walks that carry stress, and the data set has {len(walks)}."
-        )
+    if not walks:
+        raise InputError("Training needs a walk that carries stress, and the data set has none.")
     driven = [i for i in data.driven if not (i == 2 and data.plane == "stress")]
     stiff = np.diag(data.stiffness) > 1e-9 * np.diag(data.stiffness).max()
     # A normal stress arises, and must be learned, even where its strain is held at zero.
     reacting = [i for i in range(2 if data.plane == "stress" else 3) if stiff[i]]
+    modelled = sorted({*driven, *reacting})
     strain = np.concatenate([np.zeros((1, 6)), *(walk.strain for walk in walks)])
     stress = np.concatenate([walk.stress for walk in walks])
     elastic = strain @ for_tensor_strain(data.stiffness).T
     energy = np.sum(elastic * strain * MANDEL**2, axis=1)
-    extents = [extent(walk) for walk in walks]
-    measured = {name: np.concatenate([e[name] for e in extents]) for name in extents[0]}
     time_steps = np.concatenate([increments(walk.time) for walk in walks])
     timed = time_steps > 0
     if data.rate_dependent and not timed.any():
         raise InputError("The data set is rate-dependent, but no time passes in its walks.")
     return PathFacts(
         components=driven,
-        modelled=sorted({*driven, *reacting}),
+        modelled=modelled,
         kinematics=data.kinematics,
         plane=data.plane,
         rate_dependent=data.rate_dependent,
@@ -95,15 +78,15 @@ def describe(data: PathSet) -> PathFacts:
         secant_share=float(np.linalg.norm(stress) / np.linalg.norm(elastic)),
         time_step_short=float(np.quantile(time_steps[timed], 0.1)) if timed.any() else 1.0,
         duration_max=max(float(walk.time[-1]) for walk in walks),
-        range=Range(
-            strain_min=strain.min(axis=0).tolist(),
-            strain_max=strain.max(axis=0).tolist(),
-            strain_norm_max=float(measured["strain_norm"].max()),
-            path_length_max=float(measured["path_length"].max()),
-            rate_min=float(measured["rate"].min()),
-            rate_max=float(measured["rate"].max()),
-        ),
+        range=Range.from_walks(walks, driven),
+        free=[] if data.cell else _free_sides(data, modelled),
     )
+
+
+def _free_sides(data: PathSet, modelled: list[int]) -> list[int]:
+    stressed = np.any([walk.stress.any(axis=0) for walk in data.walks], axis=0)
+    sides = range(2 if data.plane == "strain" else 3)
+    return [i for i in sides if i not in modelled and not stressed[i]]
 
 
 class Frame(nn.Module):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import torch
 
 from rvefactory.config.models_paths import PaperNetwork, PathModelSettings, Plastic, Recurrent
@@ -16,6 +17,7 @@ from rvefactory.surrogates.paths.network import Ensemble, PathNetwork
 from rvefactory.surrogates.paths.paper import networks
 from rvefactory.surrogates.paths.paper.training import fit_paper
 from rvefactory.surrogates.paths.plastic import PlasticPoints
+from rvefactory.surrogates.paths.ranges import Gauge
 from rvefactory.surrogates.paths.recurrent import StateCell, fit_recurrent
 from rvefactory.surrogates.paths.viscoelastic import MaxwellPoints
 from rvefactory.surrogates.storage import Surrogate
@@ -36,7 +38,11 @@ NETWORKS: dict[str, Callable[[Any, PathFacts], PathNetwork]] = {
 
 
 def build(settings: PathModelSettings, facts: PathFacts) -> Ensemble:
-    return Ensemble([NETWORKS[settings.type](settings, facts) for _ in range(settings.ensemble)])
+    members = [NETWORKS[settings.type](settings, facts) for _ in range(settings.ensemble)]
+    remembers = not settings.type.endswith("hyperelastic")
+    # The strain of a side without stress follows from the others.
+    seen = ~np.isin(range(6), [*facts.free, *[2] * (facts.plane == "stress")])
+    return Ensemble(members, Gauge(facts.range, seen, remembers, facts.rate_dependent))
 
 
 def train(settings: PathModelSettings, data: PathSet, run: Run) -> Surrogate:
@@ -61,16 +67,19 @@ def _change_under(settings: Plastic, model: Surrogate, data: PathSet) -> float:
 
 def _train(settings: PathModelSettings, data: PathSet, run: Run, name: str) -> Surrogate:
     facts, walks = describe(data), data.loaded
+    if isinstance(settings, Plastic):  # it has an elastic range, which few of its labels lie in
+        facts = facts.model_copy(update={"stiffness_exact": True})
     network = build(settings, facts)
     members: list[Any] = network.members
     if isinstance(settings, PaperNetwork):
         return Surrogate(settings, network, facts, fit_paper(members, walks, settings, run))
-    held_back = min(max(1, round(settings.validation_share * len(walks))), len(walks) - 1)
+    held_back = min(round(settings.validation_share * len(walks)), len(walks) - 1)
     fit: Any = fit_recurrent if isinstance(settings, Recurrent) else fit_least_squares
     histories = []
     for number, member in enumerate(members, 1):
         run.reseed("validation walks", number)
         shuffled = [walks[index] for index in torch.randperm(len(walks))]
-        training, validation = shuffled[held_back:], shuffled[:held_back]
+        # Of a handful of walks none can be spared, and the best fit to them all is kept.
+        training, validation = shuffled[held_back:], shuffled[:held_back] or shuffled
         histories.append(fit(member, training, validation, settings, run, f"{name}{number}"))
     return Surrogate(settings, network, facts, {"histories": list(map(asdict, histories))})

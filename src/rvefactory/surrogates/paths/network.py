@@ -19,6 +19,8 @@ from rich.progress import track
 from torch import Tensor, nn
 
 from rvefactory.errors import InputError
+from rvefactory.surrogates.flags import passed
+from rvefactory.surrogates.paths.ranges import BOUNDS, Gauge
 from rvefactory.surrogates.paths.walks import StrainHistory, Walks
 
 BLOCK = 2048
@@ -201,17 +203,37 @@ class PathNetwork(nn.Module):
 
 
 class Ensemble(PathNetwork):
-    """The mean of several members, each with its own memory."""
+    """The mean of several members, each with its own memory. A state ends in the gauge's tally."""
 
-    def __init__(self, members: Sequence[PathNetwork]) -> None:
+    def __init__(self, members: Sequence[PathNetwork], gauge: Gauge) -> None:
         super().__init__()
         # Once glibc has freed a block this large it reuses its heap for a step's many temporaries,
         # rather than faulting in fresh pages for each. That saves up to two thirds of the time.
         np.empty(31 * 2**20, np.uint8)
-        self.members = list(members)
+        self.members, self.gauge = list(members), gauge
         for index, member in enumerate(members):
             self.add_module(str(index), member)
         self.memory_shapes = tuple(shape for member in members for shape in member.memory_shapes)
+
+    @property
+    def state_size(self) -> int:
+        return super().state_size + Gauge.size
+
+    def step(
+        self, increment: Tensor, time_step: Tensor, state: Tensor, traceable: bool = True
+    ) -> tuple[Tensor, Tensor]:
+        own, tally = state.split([super().state_size, Gauge.size], dim=1)
+        stress, new = super().step(increment, time_step, own, traceable)
+        tally = self.gauge.step(new[:, :6], increment, time_step[:, None], tally)
+        return stress, torch.cat([new, tally], dim=1)
+
+    def range_used(self, state: ArrayLike) -> Tensor:
+        """(n, bounds) the share that each point has used of each of `ranges.BOUNDS`."""
+        return torch.as_tensor(state)[:, -len(BOUNDS) :]
+
+    def outside(self, state: ArrayLike) -> list[str]:
+        """For each point, the bounds of the training range that it has passed; empty if none."""
+        return passed(self.range_used(state).numpy(force=True), BOUNDS)
 
     def advance(
         self, strain: Tensor, increment: Tensor, time_step: Tensor, memory: Memory

@@ -10,9 +10,11 @@ import pandas as pd
 
 from rvefactory.errors import InputError
 from rvefactory.loading import LoadPath, path_table, read_path, refine
+from rvefactory.surrogates.flags import passed
 from rvefactory.surrogates.paths.control import meet_stresses
-from rvefactory.surrogates.paths.facts import PathFacts, extent
+from rvefactory.surrogates.paths.facts import PathFacts
 from rvefactory.surrogates.paths.network import BLOCK, Ensemble, PathNetwork
+from rvefactory.surrogates.paths.ranges import BOUNDS
 from rvefactory.surrogates.paths.walks import increments
 from rvefactory.surrogates.storage import Surrogate
 from rvefactory.tensors.arrays import turned
@@ -31,7 +33,7 @@ def predict(model: Surrogate[PathFacts], inputs: Sequence[Path]) -> pd.DataFrame
 def predict_paths(
     model: Surrogate[PathFacts], paths: list[LoadPath], names: list[str]
 ) -> pd.DataFrame:
-    """What `simulate` gives, end to end, with an ensemble's `spread_*` and `outside_range`."""
+    """What `simulate` gives, end to end, with an ensemble's `spread_*` and the range's flags."""
     network, facts = model.network, model.facts
     assert isinstance(network, Ensemble)
     for path, name in zip(paths, names, strict=True):
@@ -52,25 +54,9 @@ def predict_paths(
     )
     if len(stresses) > 1:
         table[[f"spread_{component}" for component in NAMES]] = stresses.std(axis=0, ddof=1)
-    remembers = not model.settings.type.endswith("hyperelastic")
-    outside = np.concatenate([outside_range(facts, path, remembers) for path in paths])
-    return table.assign(outside_range=outside.astype(int))
-
-
-def outside_range(facts: PathFacts, path: LoadPath, remembers: bool) -> np.ndarray:
-    """Rows past the training walks' strains or, where they matter, path length or strain rates."""
-    bounds, measured = facts.range, extent(path)
-    slack = 1e-6 * bounds.strain_norm_max
-    beyond = np.maximum(path.strain - bounds.strain_max, bounds.strain_min - path.strain)
-    outside = (beyond > slack).any(axis=1)
-    outside |= measured["strain_norm"] > bounds.strain_norm_max + slack
-    if remembers:
-        outside |= measured["path_length"] > bounds.path_length_max + slack
-    if facts.rate_dependent:
-        outside |= measured["rate"] > bounds.rate_max * (1 + 1e-6)
-        slow = measured["rate"] < bounds.rate_min * (1 - 1e-6)
-        outside |= slow & (increments(path.time) > 0) & (measured["path_length"] > 0)
-    return outside
+    table[[f"eps_{NAMES[side]}" for side in facts.free]] = np.nan
+    causes = passed(np.concatenate([network.gauge.along(path) for path in paths]), BOUNDS)
+    return table.assign(outside_range=[int(bool(cause)) for cause in causes], unlike_in=causes)
 
 
 def _refuse_unlearned(path: LoadPath, facts: PathFacts, name: str) -> None:
