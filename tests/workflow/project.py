@@ -13,6 +13,9 @@ import psutil
 import yaml
 
 from rvefactory.commands.starter import create_folder
+from rvefactory.plan.planner import Plan
+from rvefactory.plan.tasks import STAGES, Request, read_task, task_file, write_task
+from rvefactory.stages import job
 
 REPOSITORY = Path(__file__).parents[2]
 WITHOUT_REPORT = ("--omit-from", "report")
@@ -102,6 +105,19 @@ class Project:
 
     def chunks(self, pattern="*.h5"):
         return sorted((self / "results/store/simulate").glob(f"*/{pattern}"))
+
+
+def run_here(project, until="metrics", **studies):
+    """The planned jobs in this process, which saves their start-up. Returns where results lie."""
+    project.write(**studies)
+    plan = Plan(Path("config/config.yaml"))
+    for stage in STAGES[: STAGES.index(until) + 1]:
+        for task in plan.pending:
+            if task.stage == stage:
+                task.git, task.request = {"code": None, "folder": None}, Request()
+                write_task(plan.run, task)
+                job.run(read_task(task_file(plan.run, task.output)), ranks=1)
+    return {name: target for own in plan.links.values() for name, target in own.items()}
 
 
 def job_labels(output):

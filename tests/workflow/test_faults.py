@@ -95,7 +95,7 @@ def test_an_error_on_one_rank_ends_the_job(project):
     project.snakemake("--until", "simulate")
     project.chunks()[0].unlink()
     (task,) = project.folder.glob("results/store/runs/*/tasks/*.json")
-    sources = json.loads(task.read_text())["details"]["sources"]
+    sources = json.loads(task.read_text())["task"]["order"]["sources"]
     np.save(project / sources[max(sources)]["file"], np.zeros((5, 5), int))
     command = ("mpiexec", "-n", "2", "rvefactory", "job", task, "--ranks", "2")
     assert "changed after this job was planned" in project.run(*command, fails=True)

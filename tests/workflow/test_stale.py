@@ -1,15 +1,19 @@
 """results/ never shows what other settings, laws or studies gave, and loses nothing it shows."""
 
+import json
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
-from workflow.project import WITHOUT_REPORT, pores
+from workflow.project import WITHOUT_REPORT, pores, run_here
 
+from rvefactory.commands.resimulate import resimulate
 from rvefactory.errors import InputError, UserError
 from rvefactory.plan.planner import Plan
 from rvefactory.plan.tasks import read_task, task_file, write_task
 from rvefactory.stages import job
+from rvefactory.store.hashing import digest, fingerprint
 
 CONFIG = Path("config/config.yaml")
 LAW = """
@@ -156,3 +160,21 @@ def test_studies_and_models_have_the_names_that_were_typed(here):
     assert list(plan.links) == [*names, "report.html"]
     epochs = {task.part: task.order.model.epochs for task in plan.pending if task.stage == "train"}
     assert epochs == {"1.1": 300, "1.10": 7}
+
+
+def test_a_sample_is_solved_again_though_later_settings_have_more_keys(here, capsys):
+    np.save(here / "config/labels.npy", np.zeros((2, 2, 2), int))
+    study = bar()
+    study["cell"] |= {"microstructure": {"file": "labels.npy"}, "boundary": "periodic"}
+    dataset = run_here(here, "gather", a=study)["a/dataset.h5"]
+    with h5py.File(dataset, "r+") as stored:  # as from a release without the key `tolerance`
+        stream = json.loads(stored["train"].attrs["stream"])
+        del stream["cell"]["tolerance"]
+        stored["train"].attrs["stream"] = json.dumps(stream)
+        stream["cell"]["microstructure"]["file"] = Path("config/labels.npy")
+        stored["train"].attrs["stream_digest"] = digest(fingerprint(stream))
+    resimulate(dataset, "train/0", None)
+    assert "by 0.0e+00 of the peak" in capsys.readouterr().err
+    np.save(here / "config/labels.npy", np.zeros((3, 2, 2), int))
+    with pytest.raises(InputError, match="a file that the study names has changed"):
+        resimulate(dataset, "train/0", None)

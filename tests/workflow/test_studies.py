@@ -12,31 +12,15 @@ import pandas as pd
 import pytest
 import tifffile
 from matplotlib.figure import Figure
-from workflow.project import SOLID, WITHOUT_REPORT, pores, solved, walks
+from workflow.project import SOLID, WITHOUT_REPORT, pores, run_here, solved, walks
 
 from rvefactory.errors import InputError
-from rvefactory.plan.planner import Plan
-from rvefactory.plan.tasks import STAGES, Request, read_task, task_file, write_task
 from rvefactory.report import page
 from rvefactory.report.sections import Plot, Section
-from rvefactory.stages import job
 from rvefactory.store.datasets import read_dataset
 
 FIXTURES = Path(__file__).parent / "version1"
 ROCK = {"phases": {0: SOLID, 255: "void"}, "boundary": "confined", "solver": "quadtree"}
-
-
-def run_here(project, until="metrics", **studies):
-    """The planned jobs in this process, which saves their start-up. Returns where results lie."""
-    project.write(**studies)
-    plan = Plan(Path("config/config.yaml"))
-    for stage in STAGES[: STAGES.index(until) + 1]:
-        for task in plan.pending:
-            if task.stage == stage:
-                task.git, task.request = {"code": None, "folder": None}, Request()
-                write_task(plan.run, task)
-                job.run(read_task(task_file(plan.run, task.output)), ranks=1)
-    return {name: target for own in plan.links.values() for name, target in own.items()}
 
 
 def holed(size, shape=(20, 20)):

@@ -4,6 +4,7 @@ import json
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -76,8 +77,12 @@ def _find(stored: h5py.File, sample: str) -> tuple[h5py.Group, int]:
 def _stream(split: h5py.Group) -> Stream:
     if "stream" not in split.attrs:
         raise InputError("these paths were measured or imported, so there is no cell to solve")
-    stream = validate(Stream, json.loads(split.attrs["stream"]))
-    if digest(fingerprint(stream.essentials())) != split.attrs["stream_digest"]:
+    written = json.loads(split.attrs["stream"])
+    stream = validate(Stream, written)
+    if (
+        digest(fingerprint(_as_written(stream.essentials(), written)))
+        != split.attrs["stream_digest"]
+    ):
         raise InputError("a file that the study names has changed since the sample was solved")
     laws = json.loads(split.attrs.get("law_digests", "{}"))  # release 0.2.0 stored none
     for phase, now in arithmetics(stream.laws).items():
@@ -88,10 +93,20 @@ def _stream(split: h5py.Group) -> Stream:
     return stream
 
 
+def _as_written(settings: Any, written: Any) -> Any:
+    """The settings that were hashed then. A later release may have added keys or renamed values."""
+    if isinstance(settings, dict) and isinstance(written, dict):
+        keys = [key for key in settings if str(key) in written]
+        return {key: _as_written(settings[key], written[str(key)]) for key in keys}
+    if isinstance(settings, list | tuple) and isinstance(written, list):
+        return list(map(_as_written, settings, written))
+    return settings if settings is None or isinstance(settings, Path) else written
+
+
 def _sources(stream: Stream, id: str) -> dict[str, File]:
     if not stream.of_files:
         return {}
     members = dict(members_of(stream))
     if id not in members:
-        raise InputError("the sample's image has changed or gone since it was solved")
+        raise InputError("the sample's image has changed or gone, or another release solved it")
     return {id: members[id].source}

@@ -1,7 +1,7 @@
 """What can be told of a data set before any job runs: from its file, or from its settings."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,9 +37,9 @@ class PathsOutline:
     rate_dependent: bool
     timed: bool
     """Does time pass?"""
-    dissipates: bool
-    """Is it known to?"""
-    may_yield: bool
+    dissipates: Callable[[], bool]
+    """Is it known to? This and `may_yield` run the laws, so only a model that minds asks."""
+    may_yield: Callable[[], bool]
     sheared: bool
     plane: str | None
 
@@ -95,8 +95,10 @@ def of_simulated(splits: Mapping[str, tuple[PlannedSplit, Trial]]) -> Outline:
         rows=None if isinstance(loading, tuple | RandomWalk) else train.count * len(paths[0].time),
         rate_dependent=cell.rate_dependent,
         timed=any(path.time[-1] > 0 for path in paths),
-        dissipates=any(_losses(law, path).sum() > 0 for law in cell.laws for path in paths[-2:]),
-        may_yield=any(_losses(law, FAR)[0] != 0 for law in cell.laws),
+        dissipates=lambda: any(
+            _losses(law, path).sum() > 0 for law in cell.laws for path in paths[-2:]
+        ),
+        may_yield=lambda: any(_losses(law, FAR)[0] != 0 for law in cell.laws),
         sheared=max(loaded_components(paths), default=0) > 2,
         plane=plane_of(cell, len(trial.grids({})[0].shape)),
     )
@@ -158,8 +160,8 @@ def _of_walks(
         rows=sum(len(walk.time) for walk in walks),
         rate_dependent=rate_dependent,
         timed=any(walk.time[-1] > 0 for walk in walks),
-        dissipates=any(walk.dissipation.any() for walk in walks),
-        may_yield=any(walk.plastic_work.any() for walk in walks),
+        dissipates=lambda: any(walk.dissipation.any() for walk in walks),
+        may_yield=lambda: any(walk.plastic_work.any() for walk in walks),
         sheared=bool(peak[3:].max() > 1e-9 * peak.max()),
         plane=plane,
     )

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from rvefactory.config.models import family_of
 from rvefactory.config.reading import validate
+from rvefactory.config.resources import Resources
 from rvefactory.config.siblings import SiblingData
+from rvefactory.config.stream import Stream
 from rvefactory.config.study import Study
 from rvefactory.config.sweep import Variant, read_variants
 from rvefactory.errors import InputError
@@ -103,14 +105,20 @@ class Plan:
             raise InputError(f"{self.config}: {where}{error}") from None
 
     def _keyed[O: orders.Order](
-        self, stage: str, work: str, study: str, part: str, order: O, inputs: InputKeys
+        self,
+        stage: str,
+        work: str,
+        study: str,
+        part: str,
+        order: O,
+        inputs: InputKeys,
+        arithmetics: dict[str, str] | None = None,
     ) -> Task[O]:
-        laws = order.laws()
-        code = self._code(work, keys.modules_of(laws.values()))
+        code = self._code(work, keys.modules_of(order.laws().values()))
         identity = Identity(
             settings=fingerprint(order.essentials()),
             inputs=inputs,
-            laws=orders.arithmetics(laws),
+            laws=arithmetics or {},
             code=code.digest,
             libraries=versions(
                 code.libraries if order.reads_files() else code.libraries - keys.READERS
@@ -185,14 +193,17 @@ class Plan:
         drawn: list[tuple[Demand, PlannedSplit]] = []
         input_keys: dict[str, Selection] = {}
 
+        planned = splits_of(study, study.cell)
+        laws = orders.arithmetics(planned["train"].stream.laws)
+
         def select(name: str, split: PlannedSplit) -> Selection:
-            demand = self._demand(label, name, split, study)
+            demand = self._demand(label, name, split.stream, laws, study.resources)
             drawn.append((demand, split))
             images = digest(split.named) if split.members else None
             input_keys[name] = Selection(demand.template.key, split.count, images)
             return input_keys[name]
 
-        planned, splits = splits_of(study, study.cell), {}
+        splits = {}
         for name, split in planned.items():
             samples, recheck = select(name, split), None
             quadtree = study.cell.solver == "quadtree" and study.recheck
@@ -206,7 +217,7 @@ class Plan:
                 asked=split.asked,
                 stream=portable(split.stream.model_dump()),
                 digest=digest(identity.settings),
-                laws=identity.laws,
+                laws=laws,
             )
         order = orders.Gather(study.kind, splits, study.failure_share)
         gather = self._task("gather", "gather", label, "", order, [], input_keys)
@@ -223,12 +234,13 @@ class Plan:
         }
         return DataSet(gather, study.kind, training, trials)
 
-    def _demand(self, label: str, name: str, split: PlannedSplit, study: Study) -> Demand:
-        stream = split.stream
+    def _demand(
+        self, label: str, name: str, stream: Stream, laws: dict[str, str], resources: Resources
+    ) -> Demand:
         solver = "quadtree" if stream.cell.solver == "quadtree" else "fem"
         work = solver if stream.kind == "images" else "walks"
-        task = self._keyed("simulate", work, label, name, orders.Simulate(stream), {})
-        return self._demands.setdefault(task.key, Demand(task, Trial(stream), study.resources))
+        task = self._keyed("simulate", work, label, name, orders.Simulate(stream), {}, laws)
+        return self._demands.setdefault(task.key, Demand(task, Trial(stream), resources))
 
     def _add_simulations(self, ranks: int) -> None:
         by_stream = {}

@@ -43,7 +43,7 @@ def _paths_objection(model: ModelSettings, data: PathsOutline) -> str | None:
             "type viscoelastic needs rate-dependent material. Use type: plastic, hyperelastic or "
             "recurrent; or, for measured paths that do depend on rate, say so in `data`"
         )
-    if model.type == "hyperelastic" and data.dissipates:
+    if model.type == "hyperelastic" and data.dissipates():
         return (
             "type hyperelastic has no memory, and the material dissipates energy along the "
             "training paths. Use type: plastic, viscoelastic or recurrent"
@@ -57,7 +57,7 @@ def _paper_objection(model: PaperNetwork, data: PathsOutline) -> str | None:
             f"{model.type} takes normal strains only, and these paths have shear or are in plane "
             "stress. Allowed: hyperelastic, viscoelastic, plastic, recurrent"
         )
-    if model.type.startswith("paper_plastic") and not data.may_yield:
+    if model.type.startswith("paper_plastic") and not data.may_yield():
         return f"{model.type} learns from plastic work, and this material does none"
     if data.rows is not None and data.rows < (points := model.points or PAPER_POINTS):
         return (
