@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from workflow.project import PLASTIC, SOLID, pores, walks
+from workflow.project import PLASTIC, SOLID, pores, run_here, walks
 
 from rvefactory.errors import InputError
 from rvefactory.plan.planner import Plan
@@ -143,3 +143,10 @@ def test_a_stored_data_set_is_judged_by_what_it_holds(plan, here):
     shutil.copy(Path(__file__).parent / "version1/paths.h5", here / "config/elastic.h5")
     with pytest.raises(InputError, match="needs rate-dependent"):
         plan({"data": {"file": "elastic.h5"}, "models": {"m": {"type": "viscoelastic"}}})
+
+
+def test_one_measured_curve_takes_a_model_once_it_is_gathered(plan, here):
+    study = {"data": {"paths": "lab.csv"}}
+    run_here(here, "gather", a=study)
+    pending = plan(study | {"models": {"m": {"type": "plastic"}}}).pending
+    assert [task.stage for task in pending] == ["train", "evaluate", "metrics", "report"]

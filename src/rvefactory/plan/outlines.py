@@ -31,6 +31,7 @@ class PathsOutline:
     """All but `tested` speak of the training split."""
 
     tested: bool
+    """Measured paths always are: a single curve is judged by its fit."""
     count: int
     rows: int | None
     """None where chance decides."""
@@ -128,7 +129,7 @@ def of_stored(file: Path) -> Outline:
         tested = "test" in stored
         if stored.attrs["kind"] == "paths":
             data = read_paths(stored["train"])
-            return _of_walks(data.loaded, tested, data.rate_dependent, data.plane)
+            return _of_walks(data.loaded, tested or not data.cell, data.rate_dependent, data.plane)
         grids = {
             name: [
                 Grid(image, tuple(shape), tuple(spacing))
