@@ -78,6 +78,11 @@ def with_tolerance(cell: Cell, tolerance: float) -> Cell:
     return replace(cell, settings=cell.settings.model_copy(update={"tolerance": tolerance}))
 
 
+def as_given(cell: Cell) -> Cell:
+    """Each row is one increment, as in the other solvers."""
+    return replace(cell, settings=cell.settings.model_copy(update={"step_tolerance": None}))
+
+
 def error(found: list[np.ndarray], expected: list[np.ndarray]) -> float:
     """The worst difference on any path, as a share of that path's peak."""
     return max(np.abs(a - b).max() / np.abs(b).max() for a, b in zip(found, expected, strict=True))

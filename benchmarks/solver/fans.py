@@ -41,7 +41,7 @@ def describe(cell: Cell) -> tuple[np.ndarray, list[dict]]:
             values["isotropic_hardening_parameter"] = law.hardening
         columns = np.broadcast_arrays(*map(np.atleast_1d, values.values()))
         phases = count + np.arange(len(columns[0]))
-        labels[material.voxels], count = phases, count + len(phases)
+        labels[material.elements], count = phases, count + len(phases)
         _add(
             groups,
             MODELS[type(law).__name__],

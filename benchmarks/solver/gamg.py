@@ -7,7 +7,7 @@ from mpi4py import MPI
 from petsc4py import PETSc
 
 from rvefactory.cell import Cell
-from rvefactory.fem.voxel.assembly import element_matrices
+from rvefactory.fem.voxel.element import element_matrices
 from rvefactory.fem.voxel.grid import Grid
 from rvefactory.laws.linear import unit_strain
 
@@ -17,7 +17,7 @@ def run(cell: Cell, tolerance: float) -> tuple[list[np.ndarray], float]:
     (solid,), (elastic,) = cell.materials, cell.elastic_matrices()
     element, shape = element_matrices(cell, elastic), cell.labels.shape
     nodes, corners = np.unique(
-        Grid(shape, True, MPI.COMM_SELF).corners(solid.voxels), return_inverse=True
+        Grid(shape, True, MPI.COMM_SELF).corners(solid.elements), return_inverse=True
     )
     corners = corners.astype(PETSc.IntType)
     matrix = PETSc.Mat().createAIJ(3 * nodes.size, bsize=3, nnz=81, comm=MPI.COMM_SELF)

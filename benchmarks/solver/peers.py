@@ -34,6 +34,7 @@ def solve(cell: Cell, paths: list[LoadPath] | None) -> tuple[list[np.ndarray], f
 
 def compare(name: str, cell: Cell, paths: list[LoadPath] | None, **peers: Callable) -> None:
     """We take the loosest tolerance on the ladder at which our error is no larger than theirs."""
+    cell = cases.as_given(cell)
     converged, _ = solve(cases.with_tolerance(cell, CONVERGED), paths)  # it also loads the kernels
     runs: dict[float, tuple[float, float]] = {}
 

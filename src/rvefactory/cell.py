@@ -24,20 +24,22 @@ class Material:
     """The voxels of one phase, and their law."""
 
     label: int | str
-    voxels: np.ndarray
+    elements: np.ndarray
     """Ascending indices into the flattened cell."""
     law: Law
     """Each parameter is a float, or an array with a value for each of `voxels`."""
 
     def select(self, which: np.ndarray | slice) -> "Material":
         law = self.law.map_parameters(lambda _, value: value[which] if np.ndim(value) else value)
-        return Material(self.label, self.voxels[which], law)
+        return Material(self.label, self.elements[which], law)
 
     def sample(self, count: int) -> "Material":
         """At most `count` voxels, the same on every call."""
-        if self.voxels.size <= count:
+        if self.elements.size <= count:
             return self
-        return self.select(np.sort(np.random.default_rng(0).choice(self.voxels.size, count, False)))
+        return self.select(
+            np.sort(np.random.default_rng(0).choice(self.elements.size, count, False))
+        )
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,25 @@ class Cell:
     """Of the solid that carries load: voids and floating islands belong to none."""
     porosity: float
     islands: int
+
+    mesh = None
+
+    @property
+    def dimension(self) -> int:
+        return self.labels.ndim
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.multiply(self.labels.shape, self.spacing)
+
+    @property
+    def fractions(self) -> list[float]:
+        """Each material's share of the cell's volume."""
+        return [material.elements.size / self.labels.size for material in self.materials]
+
+    @property
+    def porous(self) -> bool:
+        return sum(self.fractions) < 1 - 1e-9
 
     @property
     def periodic(self) -> bool:
@@ -73,7 +94,7 @@ class Cell:
         """For each voxel, its place in `materials`, or -1."""
         index = np.full(self.labels.size, -1, np.int32)
         for place, material in enumerate(self.materials):
-            index[material.voxels] = place
+            index[material.elements] = place
         return index.reshape(self.labels.shape)
 
     def elastic_matrices(self) -> list[np.ndarray]:
@@ -87,7 +108,7 @@ class Cell:
             np.mean(1 / np.linalg.inv(mean_matrix(material, None)).diagonal()[:3])
             for material in self.materials
         ]
-        sizes = [material.voxels.size for material in self.materials]
+        sizes = [material.elements.size for material in self.materials]
         return float(np.average(moduli, weights=sizes)) if moduli else 0.0
 
 
@@ -188,8 +209,8 @@ def mirrored(cell: Cell) -> Cell:
     materials = []
     for place, material in enumerate(cell.materials):
         voxels = np.flatnonzero(cell.material_index.flat[origin] == place)
-        copies = material.select(np.searchsorted(material.voxels, origin.flat[voxels]))
-        materials.append(replace(copies, voxels=voxels))
+        copies = material.select(np.searchsorted(material.elements, origin.flat[voxels]))
+        materials.append(replace(copies, elements=voxels))
     settings = cell.settings.model_copy(update={"boundary": "periodic"})
     return replace(
         cell, settings=settings, labels=cell.labels.flat[origin], materials=tuple(materials)

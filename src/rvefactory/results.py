@@ -1,12 +1,15 @@
 """What a solver returns."""
 
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations_with_replacement, permutations
 from typing import Any
 
 import numpy as np
 
 from rvefactory.tensors.components import IN_PLANE, NAMES
+
+PORE_CLOSES = "a pore closes"
+"""In the `failure` of a path that stopped at contact."""
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,10 @@ class Stiffness:
     """stress or strain, for a 2-D cell."""
 
     def entries(self) -> dict[str, float]:
-        """The upper triangle, named as in tables: C11, C12, ... In 2-D the shear index is 6."""
-        digits = "126" if self.plane else "123456"
-        upper = zip(*np.triu_indices(len(digits)), strict=True)
-        return {f"C{digits[i]}{digits[j]}": self.matrix[i, j] for i, j in upper}
+        """The upper triangle in Voigt's numbering: 1 to 6 stand for xx, yy, zz, yz, xz, xy."""
+        places = {1: 0, 2: 1, 6: 2} if self.plane else {1: 0, 2: 1, 3: 2, 4: 5, 5: 4, 6: 3}
+        pairs = combinations_with_replacement(places, 2)
+        return {f"C{i}{j}": self.matrix[places[i], places[j]] for i, j in pairs}
 
     def constants(self) -> dict[str, float]:
         """Young's moduli, Poisson's ratios and shear moduli; in 2-D, those of the plane.
@@ -89,8 +92,15 @@ class Response:
     failure: str = ""
     """Why the path stopped early; empty when every increment converged."""
     volume_ratio_min: float = 1.0
-    """The smallest volume ratio J of any voxel along the path."""
+    """The smallest volume ratio J of any element along the path."""
     iterations: int = 0
+    unstable_rows: tuple[int, ...] = ()
+    """The rows, from 0, in which the cell lost its stability and moved to a stable branch."""
+
+    @property
+    def unstable(self) -> np.ndarray:
+        """(n,) whether each row is one of `unstable_rows`."""
+        return np.isin(np.arange(len(self.time)), self.unstable_rows)
 
     @property
     def dissipation(self) -> np.ndarray:

@@ -25,8 +25,8 @@ def pixel_stiffness(cell, loads=((0, 1), (2,))):
     gradients = strain_matrices(np.array(cell.spacing))
     pixels, blocks, couplings, voigt = [], [], [], np.zeros((3, 3))
     for material, elastic in zip(cell.materials, cell.elastic_matrices(), strict=True):
-        count = len(material.voxels)
-        pixels.append(np.column_stack(np.unravel_index(material.voxels, shape)))
+        count = len(material.elements)
+        pixels.append(np.column_stack(np.unravel_index(material.elements, shape)))
         block = np.einsum("qai,...ab,qbj->...ij", gradients, elastic, gradients) / 4
         blocks.append(np.broadcast_to(block, (count, 8, 8)))
         couplings.append(np.broadcast_to(gradients.mean(axis=0).T @ elastic, (count, 8, 3)))

@@ -4,6 +4,7 @@ import numpy as np
 
 from rvefactory import api
 from rvefactory.loading import LoadPath, refine
+from rvefactory.tensors.arrays import log_stretch
 
 YOUNG, POISSON = 3000.0, 0.3
 BULK, SHEAR = YOUNG / (3 - 6 * POISSON), YOUNG / (2 + 2 * POISSON)
@@ -12,6 +13,8 @@ J2 = ELASTIC | {"law": "j2", "yield_stress": 50, "hardening": 1000}
 TERMS = [{"g": 0.25, "tau": tau} for tau in (0.1, 1.0, 10.0)]
 PRONY = ELASTIC | {"law": "prony", "terms": TERMS}
 FIELD = {"young": {"mean": YOUNG, "kappa": 2}, "poisson": 0.45}
+AS_GIVEN = {"step_tolerance": None}
+"""For comparisons at equal increments."""
 NORMAL = np.array([1, 1, 1, 0, 0, 0])
 ENGINEERING = 2 - NORMAL
 CORNERS = [[0.03, -0.015, -0.01, 0, 0, 0], [0.02, -0.01, 0, 0.02, -0.01, 0.005]]
@@ -42,6 +45,11 @@ def path(corners=CORNERS, increments=4, stress=None, times=None):
     times = np.arange(1.0, len(corners) + 1) if times is None else np.array(times, float)
     stress = None if stress is None else np.broadcast_to(np.array(stress, float), corners.shape)
     return refine(LoadPath(times, corners, stress), increments)
+
+
+def gradient_path(gradients):
+    gradients = np.array(gradients)
+    return LoadPath(np.arange(1.0, len(gradients) + 1), log_stretch(gradients), gradient=gradients)
 
 
 def uniaxial(strains, increments=10):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rvefactory.compiling.adjoint import gradient
 from rvefactory.compiling.tape import Loop, Tape
-from rvefactory.fem.voxel.blocks import LANES, compile_blocks
+from rvefactory.fem.blocks import LANES, compile_blocks
 from rvefactory.laws import exp, log, sqrt, where
 
 

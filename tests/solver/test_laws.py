@@ -21,6 +21,7 @@ from solver.cells import (
     YOUNG,
     block,
     error,
+    gradient_path,
     hooke,
     path,
     uniaxial,
@@ -28,7 +29,6 @@ from solver.cells import (
 
 from rvefactory import api
 from rvefactory.loading import LoadPath
-from rvefactory.tensors.arrays import log_stretch
 from rvefactory.tensors.scalar import inverse_cbrt
 
 FIBRE = {"law": "orthotropic", "e1": 230.0, "e2": 15.0, "e3": 20.0, "nu12": 0.2, "nu13": 0.25}
@@ -38,11 +38,6 @@ strains = st.lists(st.floats(-0.2, 0.2), min_size=6, max_size=6).map(np.array)
 
 def matrix(components):
     return np.asarray(components)[[[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
-
-
-def gradient_path(gradients):
-    gradients = np.array(gradients)
-    return LoadPath(np.arange(1.0, len(gradients) + 1), log_stretch(gradients), gradient=gradients)
 
 
 @pytest.mark.parametrize("element", ["bbar", "full"])

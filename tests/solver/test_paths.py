@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from solver.cells import (
+    AS_GIVEN,
     CORNERS,
     ELASTIC,
     ENGINEERING,
@@ -38,7 +39,7 @@ def test_reference_histories(reference, case, allowed):
 
 @pytest.mark.parametrize(("law", "kinematics"), [({"law": "neo_hookean"}, "finite"), (J2, "small")])
 def test_a_plain_ufl_newton_solve_agrees(tmp_path, law, kinematics):
-    cell = block(law | FIELD, (4, 3, 5), kinematics=kinematics, tolerance=1e-9)
+    cell = block(law | FIELD, (4, 3, 5), kinematics=kinematics, tolerance=1e-9, **AS_GIVEN)
     young = cell.materials[0].law.young.reshape(4, 3, 5)
     textbook = TextbookCell(young, 0.45, tmp_path, (50, 1000) if law is J2 else None)
     assert error(api.simulate(cell, SHORT).stress, textbook.simulate(SHORT.strain)) < 1e-8
@@ -61,13 +62,13 @@ HARD = {
 @pytest.mark.parametrize("case", HARD)
 def test_default_settings_are_converged(case):
     default, tight = (
-        api.simulate(two_phase(*HARD[case], tolerance=t), SHORT) for t in (1e-5, 1e-7)
+        api.simulate(two_phase(*HARD[case], tolerance=t, **AS_GIVEN), SHORT) for t in (1e-5, 1e-7)
     )
     assert error(default.stress, tight.stress) < 1e-4
 
 
 def test_rigid_particles_take_far_fewer_iterations_than_the_contrast_suggests():
-    response = api.simulate(two_phase(*HARD["contrast, large"]), SHORT)
+    response = api.simulate(two_phase(*HARD["contrast, large"], **AS_GIVEN), SHORT)
     assert response.iterations / len(response.time) < 600
 
 
@@ -77,7 +78,7 @@ def test_a_history_that_is_written_in_place_gives_the_same_bits(monkeypatch, law
     cell = two_phase(speckle((5, 4, 6)), law, ELASTIC | {"young": 2e4}, kinematics=kinematics)
     load = path(stress=[np.nan, 0, np.nan, np.nan, np.nan, np.nan])
     expected = api.simulate(cell, load).stress
-    monkeypatch.setattr("rvefactory.fem.voxel.assembly.CACHED_BYTES", 0)
+    monkeypatch.setattr("rvefactory.fem.assembly.CACHED_BYTES", 0)
     np.testing.assert_array_equal(api.simulate(cell, load).stress, expected)
 
 
@@ -93,7 +94,9 @@ def test_shifting_and_transposing_change_nothing():
     labels, swap = speckle((5, 4, 6)), [1, 0, 2, 3, 5, 4]
     moved = np.roll(labels, (1, 2, 3), (0, 1, 2)).swapaxes(0, 1)
     first, second = (
-        api.simulate(two_phase(each, J2, ELASTIC | {"young": 2e4}, kinematics="finite"), strain)
+        api.simulate(
+            two_phase(each, J2, ELASTIC | {"young": 2e4}, kinematics="finite", **AS_GIVEN), strain
+        )
         for each, strain in [(labels, SHORT.strain), (moved, SHORT.strain[:, swap])]
     )
     assert error(second.stress[:, swap], first.stress) < 1e-8
@@ -117,7 +120,7 @@ def test_a_linear_path_follows_the_stiffness(boundary, kept):
 
 
 def test_prescribing_the_stresses_returns_the_strains():
-    cell = two_phase(ball((6, 6, 6)), J2, ELASTIC | {"young": 2e4}, kinematics="finite")
+    cell = two_phase(ball((6, 6, 6)), J2, ELASTIC | {"young": 2e4}, kinematics="finite", **AS_GIVEN)
     driven = api.simulate(cell, SHORT)
     back = api.simulate(cell, LoadPath(SHORT.time, 0 * SHORT.strain, driven.stress))
     assert error(back.strain, SHORT.strain) < 1e-4

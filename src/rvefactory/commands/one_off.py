@@ -100,6 +100,10 @@ def _print_response(cell: Cell, response: Response) -> None:
         absent = ["eps_zz", "eps_xz", "eps_yz", "sig_xz", "sig_yz"]
         for name in absent + ["sig_zz"] * (cell.plane == "stress"):
             del columns[name]
+    if response.unstable_rows:
+        columns["unstable"] = response.unstable.astype(int)
+    for row in response.unstable_rows:
+        print(f"increment {row + 1}: the cell buckles, and takes a stable branch", file=sys.stderr)
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     csv.writer(sys.stdout, lineterminator="\n").writerows([columns, *rows])
 

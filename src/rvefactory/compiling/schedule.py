@@ -112,7 +112,7 @@ class Schedule:
     def _mask(self, column: int) -> int:
         """The bits of the turn that a column's entry depends on. Repeats are stored once."""
         name, entries, _ = self.program[column]
-        if name == "collect":
+        if name == "collect" or len(entries).bit_count() > 1:
             return -1
         bits = [1 << bit for bit in range(len(entries).bit_length() - 1)]
         return sum(b for b in bits if any(e != entries[i ^ b] for i, e in enumerate(entries)))

@@ -61,7 +61,7 @@ class Tape:
 
 
 class Loop:
-    """Arithmetic that is recorded once, and runs `count` (a power of 2) times on different numbers.
+    """Arithmetic that is recorded once, and runs `count` times on different numbers.
 
     Whatever depends on `index` lies inside the loop. Record all of that before calling `results`.
     """

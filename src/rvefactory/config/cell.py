@@ -48,6 +48,8 @@ class CellSettings(Settings):
     """Of random fields, orientations and generated microstructures."""
     tolerance: Annotated[float, Field(ge=1e-11, le=1e-2)] = TOLERANCE
     """An increment is accepted when its mean stress has settled to this share of the peak."""
+    step_tolerance: Annotated[float, Field(ge=1e-5, le=0.1)] | None = 0.005
+    """Rows are subdivided to meet this share of the peak stress. null: a row is one increment."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rvefactory.fem.assembly import Assembly
+from rvefactory.fem.kernel import PLASTIC_WORK, STRESS, UNCONVERGED, VISCOUS_LOSS
 from rvefactory.fem.quasi_newton import QuasiNewton
-from rvefactory.fem.voxel.assembly import Assembly
-from rvefactory.fem.voxel.elasticity import Elasticity
-from rvefactory.fem.voxel.kernel import PLASTIC_WORK, STRESS, VISCOUS_LOSS
 from rvefactory.tensors.arrays import as_matrix
 from rvefactory.tensors.components import ENGINEERING
 
@@ -38,6 +37,9 @@ class Macro:
     volume_ratio_min: float = 1.0
     stress_peak: float = 0.0
     strain_peak: float = 0.0
+    time: float = 0.0
+    buckled: int = 0
+    """How many times it has left an unstable branch."""
 
 
 def displacement_gradient(strain: np.ndarray, finite: bool) -> np.ndarray:
@@ -55,49 +57,56 @@ class Equilibrium:
     The first rank holds the free components; on the others they are zero.
     """
 
-    def __init__(self, elasticity: Elasticity, assembly: Assembly, free: np.ndarray) -> None:
-        self.assembly, self.grid, self.free = assembly, assembly.grid, free
-        self.tolerance, self.softest = elasticity.cell.settings.tolerance, elasticity.softest
-        self.precondition_nodes = elasticity.preconditioner()
-        self.unknowns = np.zeros(self.grid.size + free.size) if free.size else assembly.step
+    def __init__(self, assembly: Assembly, free: np.ndarray) -> None:
+        self.assembly, self.space, self.free = assembly, assembly.space, free
+        space, moduli = self.space, self.space.moduli
+        self.tolerance, self.softest = space.cell.settings.tolerance, moduli.softest
+        self.precondition_nodes = space.preconditioner()
+        self.unknowns = np.zeros(space.size + free.size) if free.size else assembly.step
         memory = MEMORY_FINITE if assembly.finite else MEMORY
-        self.method = QuasiNewton(self.unknowns.size, memory, self.grid.sum)
-        places = np.searchsorted(elasticity.cell.components, free)
-        self.compliance = np.linalg.inv(elasticity.reference[np.ix_(places, places)])
-        self.share = float(self.grid.comm.rank == 0)
+        self.method = QuasiNewton(self.unknowns.size, memory, space.ranks.sum)
+        places = np.searchsorted(space.cell.components, free)
+        self.compliance = np.linalg.inv(moduli.reference[np.ix_(places, places)])
+        self.share = float(space.ranks.comm.rank == 0)
         self.iterations = 0
         # Like conjugate gradients, the search can stall for the root of the condition number.
-        self.patience = PATIENCE + 10 * math.sqrt(elasticity.stiffest / elasticity.softest)
+        self.patience = PATIENCE + 10 * math.sqrt(moduli.stiffest / moduli.softest)
 
-    def solve(self, start: Macro, strain: np.ndarray, stress: np.ndarray, dt: float) -> Macro:
-        """Start from `assembly.step` and the free entries of `strain`; end at the free `stress`.
+    def pose(self, start: Macro, strain: np.ndarray, stress: np.ndarray, dt: float) -> None:
+        """Start from `assembly.step` and the free entries of `strain`; end at the free `stress`."""
+        free = self.free
+        self._start, self._strain, self._target, self._dt = start, strain.copy(), stress[free], dt
+        self._set_mean_strain()
+        if free.size:
+            guess = (ENGINEERING * strain)[free] * self.share
+            self.unknowns[:] = np.append(self.assembly.step, guess)
+
+    def search(self, tighter: float = 1) -> Macro:
+        """From the present unknowns to equilibrium.
 
         The test is on the mean stress. A residual relative to the load would accept errors of
         several percent at high contrast, and never accept a homogeneous cell or a hold.
         """
-        assembly, method, free = self.assembly, self.method, self.free
-        self._strain, self._target, self._dt = strain.copy(), stress[free], dt
-        self._set_mean_strain()
-        if free.size:
-            self.unknowns[:] = np.append(assembly.step, (ENGINEERING * strain)[free] * self.share)
-        residual = self._residual()
-        if not self._valid():
+        assembly, method, free, start = self.assembly, self.method, self.free, self._start
+        tolerance = max(self.tolerance / tighter, 1e-11)
+        residual = self.residual()
+        if not self.valid():
             raise NotConverged(self._invalid_cause())
 
         watched, best, best_at = [], math.inf, 0
         for iteration in range(10**6):
-            energy = method.observe(residual, self._precondition(residual), iteration > 0)
+            energy = method.observe(residual, self.precondition(residual), iteration > 0)
             if iteration == 0 or free.size:
                 strain_peak = max(start.strain_peak, np.abs(self._strain).max())
             stress_now = self._stress.tolist()
             peak = max(start.stress_peak, 1e-4 * self.softest * strain_peak, *map(abs, stress_now))
-            work = peak * strain_peak * assembly.voxels
+            work = peak * strain_peak * self.space.volume
             if free.size:  # their stress is settled from the start, so watch their strain too
                 stress_now += (self._strain[free] * peak / (strain_peak or 1)).tolist()
             watched.append(stress_now)
-            if energy <= 1e-13 * self.tolerance * work:
+            if energy <= 1e-13 * tolerance * work:
                 break
-            if energy <= 0.1 * self.tolerance * work and self._settled(watched, peak):
+            if energy <= 0.1 * tolerance * work and self._settled(watched, tolerance * peak):
                 break
             if energy < best / 2:
                 best, best_at = energy, iteration
@@ -112,18 +121,20 @@ class Equilibrium:
         if iteration > CARRY:
             method.forget()
         return Macro(
-            self._strain,
+            self._strain.copy(),
             self._stress,
             start.plastic_work + self._means[PLASTIC_WORK],
             start.viscous_loss + self._means[VISCOUS_LOSS],
             min(start.volume_ratio_min, assembly.volume_ratio_min()),
             peak,
             strain_peak,
+            start.time + self._dt,
+            start.buckled,
         )
 
-    def _settled(self, watched: list[list[float]], peak: float) -> bool:
+    def _settled(self, watched: list[list[float]], allowed: float) -> bool:
         """Has the stress stayed within the tolerance over the last third of the iterations?"""
-        window, allowed = max(2, len(watched) // 3), self.tolerance * peak
+        window = max(2, len(watched) // 3)
         if len(watched) <= window:
             return False
         if self.free.size and np.abs(self._stress[self.free] - self._target).max() > allowed / 10:
@@ -138,12 +149,12 @@ class Equilibrium:
         method = self.method
         method.step(self.unknowns)
         for _ in range(12):
-            residual = self._residual()
-            slope = method.slope_at(residual) if self._valid() else math.inf
+            residual = self.residual()
+            slope = method.slope_at(residual) if self.valid() else math.inf
             if slope <= -method.slope:
                 return residual
             method.shorten(self.unknowns, max(0.1, method.slope / (method.slope - slope)))
-        raise NotConverged("the line search stalled" if self._valid() else self._invalid_cause())
+        raise NotConverged("the line search stalled" if self.valid() else self._invalid_cause())
 
     def _set_mean_strain(self) -> None:
         assembly = self.assembly
@@ -151,11 +162,11 @@ class Equilibrium:
         assembly.gradient_step[:] = gradient - assembly.gradient
         self._volume = math.exp(min(self._strain[:3].sum(), 100)) if assembly.finite else 1.0
 
-    def _residual(self) -> np.ndarray:
-        assembly, free, size = self.assembly, self.free, self.grid.size
+    def residual(self) -> np.ndarray:
+        assembly, free, size = self.assembly, self.free, self.space.size
         if free.size:
             assembly.step[:] = self.unknowns[:size]
-            engineering = self.grid.sum(self.unknowns[size:].copy())
+            engineering = self.space.ranks.sum(self.unknowns[size:].copy())
             self._strain[free] = (engineering / np.take(ENGINEERING, free)).clip(-20, 20)
             self._set_mean_strain()
         self.iterations += 1
@@ -163,19 +174,22 @@ class Equilibrium:
         self._stress = self._means[STRESS] / self._volume
         if not free.size:
             return assembly.force
-        excess = (self._stress[free] - self._target) * assembly.voxels * self.share
+        excess = (self._stress[free] - self._target) * self.space.volume * self.share
         return np.append(assembly.force, excess)
 
-    def _precondition(self, residual: np.ndarray) -> np.ndarray:
+    def precondition(self, residual: np.ndarray) -> np.ndarray:
         if not self.free.size:
             return self.precondition_nodes(residual)
-        nodes, excess = np.split(residual, [self.grid.size])
-        strains = self.compliance @ excess / self.assembly.voxels
+        nodes, excess = np.split(residual, [self.space.size])
+        strains = self.compliance @ excess / self.space.volume
         return np.concatenate([self.precondition_nodes(nodes), strains], dtype=np.float32)
 
-    def _valid(self) -> bool:
-        return math.isfinite(sum(self._means.tolist()))
+    def valid(self) -> bool:
+        return math.isfinite(sum(self._means.tolist())) and not self._means[UNCONVERGED]
 
     def _invalid_cause(self) -> str:
-        inverted = self.assembly.volume_ratio_min() <= 0
-        return "a voxel turned inside out" if inverted else "a law returned NaN or infinity"
+        if self.assembly.volume_ratio_min() <= 0:
+            return "an element turned inside out"
+        if self._means[UNCONVERGED] > 0:
+            return "a law's own iteration did not converge"
+        return "a law returned NaN or infinity"

@@ -8,13 +8,21 @@ from mpi4py import MPI
 
 from rvefactory.cell import Cell, mean_matrix, mirrored
 from rvefactory.errors import InputError
+from rvefactory.fem.discretisation import Discretisation
+from rvefactory.fem.elasticity import Elasticity, Progress
 from rvefactory.fem.equilibrium import Macro, NotConverged
-from rvefactory.fem.stepping import CUT_BACKS, Stepper
-from rvefactory.fem.voxel.elasticity import Elasticity, Progress, mirror_invariant
+from rvefactory.fem.following import Follower
+from rvefactory.fem.moduli import mirror_invariant
+from rvefactory.fem.stepping import Stepper
+from rvefactory.fem.voxel.space import VoxelSpace
 from rvefactory.loading.path import LoadPath
-from rvefactory.results import Response, Stiffness
+from rvefactory.results import PORE_CLOSES, Response, Stiffness
 from rvefactory.tensors.arrays import turned
 from rvefactory.tensors.components import NAMES
+
+
+def discretise(cell: Cell, comm: MPI.Comm) -> Discretisation:
+    return VoxelSpace(cell, comm)
 
 
 class CellSolver:
@@ -27,11 +35,11 @@ class CellSolver:
 
     @cached_property
     def _direct(self) -> Elasticity:
-        return Elasticity(self.cell, self.comm)
+        return Elasticity(discretise(self.cell, self.comm))
 
     @cached_property
     def _mirrored(self) -> Elasticity:
-        return Elasticity(mirrored(self.cell), self.comm)
+        return Elasticity(discretise(mirrored(self.cell), self.comm))
 
     def _elasticity(self, sheared: bool) -> Elasticity:
         """A confined cell is a periodic one made of mirror images. Supports on its own faces do
@@ -64,7 +72,7 @@ class CellSolver:
     def simulate(self, path: LoadPath, progress: Progress = None) -> Response:
         """A path that stops converging keeps its converged rows, and `failure` says why.
 
-        `progress` is called after each increment.
+        `progress` is called after each row.
         """
         self._check_paths()
         stresses = self._prescribed_stress(path)
@@ -73,29 +81,17 @@ class CellSolver:
         )
         if stepper.elasticity is self._direct and not self.cell.periodic:
             stresses[:, 3:] = np.nan  # between rollers, no shear strain means no shear stress
-        rows: list[Macro] = []
-        failure = ""
-        for strain, dt, stress in zip(
-            path.strain, np.diff(path.time, prepend=0), stresses, strict=True
-        ):
-            try:
-                stepper.advance(strain, dt, stress)
-            except NotConverged as cause:
-                failure = f"increment {len(rows) + 1}: {cause}, even in steps of 1/{2**CUT_BACKS}"
-                if np.nan_to_num(stress).any():
-                    reached = np.abs(stepper.state.stress).max()
-                    failure += (
-                        f". The cell cannot carry the prescribed stress; it reached {reached:.4g}"
-                    )
-                break
-            rows.append(stepper.state)
-            if progress:
-                progress()
-        return self._response(path, rows, failure, stepper)
+        follower, failure = Follower(stepper), ""
+        try:
+            follower.follow(path, stresses, progress or (lambda: None))
+        except NotConverged as cause:
+            row = len(follower.states)
+            failure = f"increment {row + 1}: {_explained(cause, stresses[row], stepper.state)}"
+        return self._response(path, follower.states, failure, stepper)
 
     def _check_paths(self) -> None:
         try:
-            self.cell.settings.check_paths(self.cell.labels.ndim)
+            self.cell.settings.check_paths(self.cell.dimension)
         except ValueError as error:
             raise InputError(str(error)) from None
         if not self.cell.materials:
@@ -131,15 +127,29 @@ class CellSolver:
             failure,
             stepper.state.volume_ratio_min,
             stepper.iterations,
+            tuple(np.flatnonzero(np.diff([0, *(row.buckled for row in rows)])).tolist()),
         )
 
     def write_fields(self, file: Path) -> None:
         """Write an XDMF file for ParaView: the end of the last path, or else each unit strain."""
-        from rvefactory.fem.voxel import fields
-
         if not self.cell.materials:
             raise InputError("no solid spans the cell, so it has no fields")
         if self._latest:
-            fields.write_state(file, self._latest.elasticity.cell, self._latest.assembly, self.comm)
+            assembly = self._latest.assembly
+            assembly.step.fill(0)
+            assembly.gradient_step.fill(0)
+            assembly.space.write_fields(file, [assembly.snapshot()])
         else:
-            fields.write_unit_strains(file, self._elasticity(sheared=False), self.comm)
+            elasticity = self._elasticity(sheared=False)
+            elasticity.space.write_fields(file, elasticity.snapshots())
+
+
+def _explained(cause: NotConverged, stress: np.ndarray, reached: Macro) -> str:
+    if PORE_CLOSES in str(cause):
+        largest = np.abs(reached.strain).argmax()
+        return f"{cause}. The strain reached {reached.strain[largest]:.4g} in {NAMES[largest]}"
+    text = f"{cause}, even in much smaller steps"
+    if np.nan_to_num(stress).any():
+        carried = np.abs(reached.stress).max()
+        text += f". The cell cannot carry the prescribed stress; it reached {carried:.4g}"
+    return text

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from rvefactory.fem.assembly import Assembly
+from rvefactory.fem.contact import Contact
+from rvefactory.fem.elasticity import Elasticity
 from rvefactory.fem.equilibrium import Equilibrium, Macro, NotConverged
-from rvefactory.fem.voxel import cholesky
-from rvefactory.fem.voxel.assembly import Assembly
-from rvefactory.fem.voxel.elasticity import Elasticity
+from rvefactory.fem.stability import Stability
+from rvefactory.results import PORE_CLOSES
 from rvefactory.tensors.components import ENGINEERING
 
-CUT_BACKS = 8
-"""How many times an increment may be halved."""
 STRAIN_DRIVEN = np.full(6, np.nan)
 
 
@@ -20,27 +20,33 @@ class Stepper:
     """
 
     def __init__(self, elasticity: Elasticity) -> None:
-        cell = elasticity.cell
-        self.elasticity, self.rate_dependent = elasticity, cell.settings.rate_dependent
-        # A small cell's elastic solutions cost little. They pick the preconditioner and give
-        # the first guess wherever the path turns.
-        small = cholesky.affordable(cell)
-        self.fluctuations = elasticity.solve()[1] if small else None
-        self.assembly = Assembly(cell, elasticity.grid, cell.settings.kinematics)
-        self._equilibrium: Equilibrium | None = None
+        self.elasticity, self.space, cell = elasticity, elasticity.space, elasticity.cell
+        self.rate_dependent = cell.settings.rate_dependent
+        # A small cell's elastic solutions pick the preconditioner, and give the first guess
+        # wherever the path turns.
+        self.fluctuations = elasticity.solve()[1] if self.space.small else None
+        self.assembly = Assembly(self.space, cell.settings.kinematics)
+        self.has_memory = self.assembly.remembers or self.rate_dependent
+        """Does the stress depend on the way to a strain?"""
+        self._contact = Contact(self.assembly) if cell.porous else None
+        self.stability = Stability(self.space) if self.assembly.finite else None
+        self.equilibrium = Equilibrium(self.assembly, np.zeros(0, int))
         self._unload()
 
     def _unload(self) -> None:
-        self.state = self._tried = Macro(np.zeros(6), np.zeros(6))
-        self._last_strain, self._last_step = np.zeros(6), np.zeros_like(self.assembly.step)
-        self._last_stress = np.zeros(6)
-        self.iterations = 0
-        if self._equilibrium:
-            self._equilibrium.method.forget()
+        self.state = self.previous = self._tried = Macro(np.zeros(6), np.zeros(6))
+        self._last_step = np.zeros_like(self.assembly.step)
+        self.equilibrium.iterations = 0
+        self.equilibrium.method.forget()
+
+    @property
+    def iterations(self) -> int:
+        """Evaluations of the residual since the cell was unloaded."""
+        return self.equilibrium.iterations
 
     def reset(self) -> None:
         """Return to the virgin, unloaded cell."""
-        if self.state.strain_peak:
+        if self.state is not self.previous:
             self.assembly.reset()
         self._unload()
 
@@ -49,54 +55,40 @@ class Stepper:
     ) -> Macro:
         """Raises `NotConverged`, and leaves the committed state as it was."""
         free = np.flatnonzero(~np.isnan(stress))
-        if self._equilibrium is None or free.tolist() != self._equilibrium.free.tolist():
-            self._equilibrium = Equilibrium(self.elasticity, self.assembly, free)
-        equilibrium = self._equilibrium
-        equilibrium.iterations = 0
+        if free.tolist() != self.equilibrium.free.tolist():
+            iterations, self.equilibrium = self.iterations, Equilibrium(self.assembly, free)
+            self.equilibrium.iterations = iterations
+        equilibrium = self.equilibrium
+        guess, turns = self._predict(strain, stress, free)
+        if turns:  # the pairs describe plastic flow that has now stopped
+            equilibrium.method.forget()
+        equilibrium.pose(self.state, guess, stress, dt)
         try:
-            guess, turns = self._predict(strain, stress, free)
-            if turns:  # the pairs describe plastic flow that has now stopped
-                equilibrium.method.forget()
-            self._tried = equilibrium.solve(self.state, guess, stress, dt)
+            self.replace_trial(equilibrium.search())
         except NotConverged:
             equilibrium.method.forget()
             raise
-        finally:
-            self.iterations += equilibrium.iterations
         return self._tried
+
+    def replace_trial(self, state: Macro) -> None:
+        """`equilibrium` has been solved again, and has come to this state."""
+        if self._contact and (place := self._contact.find()) is not None:
+            near = ", ".join(f"{coordinate:.4g}" for coordinate in place)
+            raise NotConverged(f"{PORE_CLOSES} near ({near}), and contact is not modelled")
+        self._tried = state
 
     def commit(self) -> None:
         """Accept the last trial, which must have converged."""
         self.assembly.commit()
         self._last_step[:] = self.assembly.step
-        self._last_strain = self._tried.strain - self.state.strain
-        self._last_stress = self._tried.stress - self.state.stress
-        self.state = self._tried
-
-    def advance(
-        self, strain: np.ndarray, dt: float, stress: np.ndarray, cuts: int = CUT_BACKS
-    ) -> None:
-        """Solve and commit an increment, in halves if it does not converge whole."""
-        still = (strain == self.state.strain).all() and np.isnan(stress).all()
-        if still and not (self.rate_dependent and dt):
-            return
-        try:
-            self.trial(strain, dt, stress)
-            self.commit()
-            return
-        except NotConverged:
-            if not cuts:
-                raise
-        half = (strain + self.state.strain) / 2, dt / 2, (stress + self.state.stress) / 2
-        self.advance(*half, cuts - 1)
-        self.advance(strain, dt / 2, stress, cuts - 1)
+        self.previous, self.state = self.state, self._tried
 
     def save(self) -> tuple:
         """A copy of the committed state, so that one stepper can serve many material points."""
-        return self.state, self._last_strain, self._last_stress, [a.copy() for a in self._arrays()]
+        return self.previous, self.state, [array.copy() for array in self._arrays()]
 
     def restore(self, saved: tuple) -> None:
-        self.state, self._last_strain, self._last_stress, arrays = saved
+        self.previous, self.state, arrays = saved
         for array, values in zip(self._arrays(), arrays, strict=True):
             array[:] = values
 
@@ -111,18 +103,19 @@ class Stepper:
         Sets the fluctuation's step. Returns the strain with its free components guessed, and
         whether the load turns back.
         """
-        change = strain - self.state.strain
-        load, last = change.copy(), self._last_strain.copy()
+        state, softest = self.state, self.space.moduli.softest
+        change, last_strain = strain - state.strain, state.strain - self.previous.strain
+        load, last = change.copy(), last_strain.copy()
         if free.size:
-            load[free] = (stress - self.state.stress)[free] / self.elasticity.softest
-            last[free] = self._last_stress[free] / self.elasticity.softest
+            load[free] = (stress - state.stress)[free] / softest
+            last[free] = (state.stress - self.previous.stress)[free] / softest
         along, squared = load @ last, last @ last
         repeat = along / squared if along > 0.7 * (squared * (load @ load)) ** 0.5 else 0.0
-        change[free] = repeat * self._last_strain[free]
+        change[free] = repeat * last_strain[free]
         np.multiply(self._last_step, repeat, out=self.assembly.step)
-        rest = change - repeat * self._last_strain
+        rest = change - repeat * last_strain
         if self.fluctuations is not None and rest @ rest > 1e-12 * (change @ change):
             self.assembly.step += (ENGINEERING * rest)[
-                self.elasticity.cell.components
+                self.space.cell.components
             ] @ self.fluctuations
-        return np.where(np.isnan(stress), strain, self.state.strain + change), along < 0
+        return np.where(np.isnan(stress), strain, state.strain + change), along < 0

@@ -58,13 +58,18 @@ class Law(Settings):
     rate_dependent: ClassVar[bool] = False
     elastic: ClassVar[bool] = False
     """True if `elastic_stress` is the whole law at small strain."""
+    exact: ClassVar[bool] = False
+    """True if `update` is exact for any increment at a constant strain rate."""
+    radial: ClassVar[bool] = False
+    """True if it is exact for any increment in which the flow keeps its direction."""
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """`elastic` speaks of one `update`, so a law that brings another does not inherit it."""
+        """These three speak of one `update`, so a law that brings another does not inherit them."""
         super().__init_subclass__(**options)
-        nearest = next(vars(base) for base in cls.__mro__ if {"elastic", "update"} & {*vars(base)})
-        if "elastic" not in nearest:
-            cls.elastic = False
+        for claim in ("elastic", "exact", "radial"):
+            nearest = next(vars(base) for base in cls.__mro__ if {claim, "update"} & {*vars(base)})
+            if claim not in nearest:
+                setattr(cls, claim, False)
 
     def elastic_stress(self, strain: Tensor) -> Tensor:
         """C : strain, with C the initial stiffness."""

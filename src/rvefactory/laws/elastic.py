@@ -10,7 +10,7 @@ class Elastic(Isotropic):
     """d sigma = C : d strain. At finite strain, both increments are corotational."""
 
     law: Literal["elastic"] = "elastic"
-    elastic = True
+    elastic = exact = True
 
     def initial_state(self) -> State:
         return (ZERO,)

@@ -28,6 +28,7 @@ class J2(Isotropic):
     """
 
     law: Literal["j2"] = "j2"
+    radial = True
     yield_stress: Positive | None = None
     hardening: NonNegative = 0.0
     """The slope of the yield stress over plastic strain."""
@@ -71,9 +72,12 @@ class J2(Isotropic):
         stress = trial - 2 * self.shear * flow * relative
         back_new = back + 2 / 3 * prager * flow * relative
 
-        strength_mean = (strength + size - modulus * dp) / 2
+        strength_new = size - modulus * dp
+        converged = not self.voce or self.strength(p + dp) > strength_new - 1e-9 * size
+        strength_mean = (strength + strength_new) / 2
         work = strength_mean * dp + flow * inner(back + back_new, relative) / 2
-        return Update(stress, (stress, p + dp, back_new)[: len(state)], plastic_work=work)
+        state = (stress, p + dp, back_new)[: len(state)]
+        return Update(stress, state, plastic_work=work, converged=converged)
 
     def strength(self, p: Scalar) -> Scalar:
         """The yield stress after the plastic strain p."""

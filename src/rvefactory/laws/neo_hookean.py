@@ -11,7 +11,7 @@ class NeoHookean(Isotropic):
     """W = G/2 (J^(-2/3) tr b - 3) + K/2 (J - 1)^2, so sigma = G J^(-5/3) dev b + K (J - 1) I."""
 
     law: Literal["neo_hookean"] = "neo_hookean"
-    elastic = True
+    elastic = exact = True
 
     def update(self, motion: Motion, state: State) -> Update:
         volume = motion.volume_ratio

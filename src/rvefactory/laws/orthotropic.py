@@ -15,7 +15,7 @@ class Orthotropic(Law):
     """d sigma = C : d strain, in the material's axes 1, 2, 3, which turn with it."""
 
     law: Literal["orthotropic"] = "orthotropic"
-    elastic = True
+    elastic = exact = True
     e1: Positive
     e2: Positive
     e3: Positive

@@ -27,7 +27,7 @@ class Prony(Isotropic):
     """
 
     law: Literal["prony"] = "prony"
-    rate_dependent = True
+    rate_dependent = exact = True
     terms: Annotated[list[Term], Field(min_length=1)]
 
     @model_validator(mode="after")

@@ -85,7 +85,7 @@ def _trace(law: Law, layout: StateLayout | None) -> Traced:
     for slot, value in enumerate(results):
         tape.write("store", value, detail=("results", slot))
     program = tape.needed()
-    text = repr((program, layout, law.elastic, law.rate_dependent))
+    text = repr((program, layout, law.elastic, law.exact, law.radial, law.rate_dependent))
     reads = frozenset(detail[0] for name, _, detail in program.values() if name == "load")
     return Traced(layout, hashlib.sha256(text.encode()).hexdigest()[:16], reads)
 

@@ -1,6 +1,7 @@
 """A loading path: what is prescribed at the end of each increment."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -34,12 +35,30 @@ def subdivide(rows: np.ndarray, shares: np.ndarray, rest: np.ndarray | float = 0
     return (end - (1 - shares) * (end - start)).reshape(-1, *rows.shape[1:])
 
 
+def between(start: np.ndarray, end: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(m, 3, 3) deformation gradients on the way from one to another.
+
+    The velocity gradient is constant, which keeps a simple shear, a rigid turn and a stretch what
+    they are. Past a right angle, the turn and the stretch each go at a constant rate.
+    """
+    from scipy.linalg import expm, logm, polar
+    from scipy.spatial.transform import Rotation
+
+    step = end @ np.linalg.inv(start)
+    rotation, stretch = polar(step)
+    if np.trace(rotation) > 1 + 1e-6:
+        return expm(shares[:, None, None] * logm(step).real) @ start
+    turns = Rotation.from_rotvec(np.outer(shares, Rotation.from_matrix(rotation).as_rotvec()))
+    return turns.as_matrix() @ expm(shares[:, None, None] * logm(stretch).real) @ start
+
+
 def refine(path: LoadPath, factor: int) -> LoadPath:
     """Cut each increment into `factor` equal ones. Rows [factor - 1 :: factor] are the old ones."""
     shares = np.tile(np.arange(1, factor + 1) / factor, (len(path.time), 1))
     time = subdivide(path.time, shares)
     if path.gradient is not None:
-        gradient = subdivide(path.gradient, shares, np.eye(3))
+        rows = pairwise(from_rest(path.gradient, np.eye(3)))
+        gradient = np.concatenate([[*between(a, b, shares[0, :-1]), b] for a, b in rows])
         return LoadPath(time, log_stretch(gradient), gradient=gradient)
     stress = None if path.stress is None else subdivide(path.stress, shares)
     return LoadPath(time, subdivide(path.strain, shares), stress)

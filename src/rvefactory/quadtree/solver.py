@@ -53,7 +53,7 @@ def mesh_of(cell: Cell) -> Mesh | None:
     material = np.full(cell.labels.size, VOID, np.min_scalar_type(-len(elastic)))
     start = 0
     for own, matrix in zip(cell.materials, matrices, strict=True):
-        material[own.voxels] = start + np.arange(len(matrix))
+        material[own.elements] = start + np.arange(len(matrix))
         start += len(matrix)
     return build_mesh(material.reshape(cell.labels.shape), elastic, cell.spacing, cell.periodic)
 

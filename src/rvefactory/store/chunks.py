@@ -51,7 +51,8 @@ def walk_sample(id: str, name: str, walk: Response, seconds: float) -> Sample:
         "iterations": walk.iterations,
         "seconds": seconds,
     }
-    return Sample(id, values, {column: getattr(walk, column) for column in INCREMENT_COLUMNS})
+    series = {column: getattr(walk, column) for column in INCREMENT_COLUMNS}
+    return Sample(id, values, series | {"unstable": walk.unstable})
 
 
 def write_chunk(file: Path, chunk: Chunk) -> None:

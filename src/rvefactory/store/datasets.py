@@ -12,7 +12,7 @@ import numpy as np
 from rvefactory.errors import InputError
 from rvefactory.results import Response
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 REST = -1
 """The label of a last phase that takes every value that the others do not."""
 INCREMENT_COLUMNS = ("time", "strain", "stress", "plastic_work", "viscous_loss")
@@ -117,6 +117,9 @@ def read_paths(split: h5py.Group) -> PathSet:
     columns = [np.split(split[name][:], ends) for name in INCREMENT_COLUMNS]
     columns.append(split["failure"].asstr()[:].tolist())
     columns += [split[name][:].tolist() for name in ("volume_ratio_min", "iterations")]
+    if split.file.attrs["format_version"] > 1:  # version 1 did not look for instabilities
+        flags = np.split(split["unstable"][:], ends)
+        columns.append([tuple(np.flatnonzero(own).tolist()) for own in flags])
     attributes = split.attrs
     return PathSet(
         walks=[Response(*row) for row in zip(*columns, strict=True)],

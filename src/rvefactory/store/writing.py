@@ -27,12 +27,13 @@ MEANINGS = {
     "seconds": ("the solver's time for the sample", "core-seconds"),
     "increments": ("how many rows of time, strain and so on belong to each walk", ""),
     "iterations": ("equilibrium iterations along the walk", ""),
-    "volume_ratio_min": ("the smallest volume ratio J of any voxel along the walk", "1"),
+    "volume_ratio_min": ("the smallest volume ratio J of any element along the walk", "1"),
     "time": ("at the end of each increment; a walk starts unloaded at 0", "that of the rates"),
     "strain": (f"mean tensor strain ({ORDER}), logarithmic at finite strain", "1"),
     "stress": (f"mean Cauchy stress ({ORDER})", STRESS),
     "plastic_work": ("cumulative, for unit reference volume", STRESS),
     "viscous_loss": ("cumulative, for unit reference volume", STRESS),
+    "unstable": ("whether the cell lost its stability in this row, and took a stable branch", ""),
     "labels": ("each voxel's index into phases, as [sample, x, y(, z)]", ""),
     "shape": ("each image's own shape; labels are padded to the largest", "voxels"),
     "spacing": ("the edges of a voxel", "that of the microstructure"),
@@ -96,7 +97,7 @@ def write_split(
     else:
         new_column(split, "increments", data=lengths)
         for name, series in sample.series.items():
-            new_column(split, name, shape=(lengths.sum(), *series.shape[1:]), dtype=float)
+            new_column(split, name, shape=(lengths.sum(), *series.shape[1:]), dtype=series.dtype)
 
     starts = np.cumsum(lengths) - lengths
     columns = dict(split)

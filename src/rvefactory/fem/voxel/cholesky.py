@@ -6,8 +6,9 @@ import numpy as np
 from mpi4py import MPI
 
 from rvefactory.cell import Cell
-from rvefactory.fem.voxel.assembly import element_matrices
-from rvefactory.fem.voxel.grid import Grid, held_axes
+from rvefactory.fem.discretisation import held_axes
+from rvefactory.fem.voxel.element import element_matrices
+from rvefactory.fem.voxel.grid import Grid
 
 
 def affordable(cell: Cell) -> bool:
@@ -28,7 +29,7 @@ class Cholesky:
         whole = Grid(grid.shape, grid.periodic, MPI.COMM_SELF)
         matrix = sparse.csc_array((whole.size, whole.size))
         for material, elastic in zip(cell.materials, cell.elastic_matrices(), strict=True):
-            unknowns = whole.corners(material.voxels)[:, :, None] * dimension + np.arange(
+            unknowns = whole.corners(material.elements)[:, :, None] * dimension + np.arange(
                 dimension, dtype=np.int32
             )
             unknowns = unknowns.reshape(len(unknowns), -1)
@@ -49,5 +50,5 @@ class Cholesky:
         self.owned = self.solution[first : first + grid.size]
 
     def __call__(self, force: np.ndarray) -> np.ndarray:
-        self.solution[self.free] = self.factor.solve(self.grid.gather(force)[self.free])
+        self.solution[self.free] = self.factor.solve(self.grid.ranks.gather(force)[self.free])
         return self.owned

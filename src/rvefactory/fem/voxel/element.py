@@ -8,17 +8,19 @@ flattened array of shape (2, ..., 2); mode 0 is the mean. Entries may be floats,
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from itertools import product
+from operator import add
 
-import basix
 import numpy as np
 
+from rvefactory.cell import Cell
+from rvefactory.fem.element import Element, Field, Slots
 from rvefactory.tensors.scalar import Scalar
-from rvefactory.tensors.tensor import Tensor, sym, trace
+from rvefactory.tensors.tensor import ZERO, Tensor, trace
 
-type Nodal = Sequence[Sequence[Scalar]]
-"""A vector field on one voxel, indexed [component][corner]."""
+GAUSS = 3**-0.5
+"""The distance of the Gauss points from the centre."""
 
 
 def to_modes[T: Scalar](values: Sequence[T]) -> list[T]:
@@ -42,29 +44,22 @@ def from_modes[T: Scalar](modes: Sequence[T]) -> list[T]:
     return [a - b for a, b in pairs] + [a + b for a, b in pairs]
 
 
-@cache
-def _gauss_distance() -> float:
-    points, _ = basix.make_quadrature(basix.CellType.interval, 2)  # on [0, 1]
-    return float(np.ptp(np.asarray(points)))
-
-
 @dataclass(frozen=True)
-class Element:
-    edges: tuple[float, ...]
-    bbar: bool
-    plane_stress: bool
+class VoxelElement(Element):
+    """Its slots are its corners, and a field's coefficients are its modes."""
 
-    @property
-    def dimension(self) -> int:
-        return len(self.edges)
+    edges: tuple[float, ...]
 
     @property
     def points(self) -> range:
         return range(2**self.dimension)
 
-    def gradient(self, field: Nodal) -> list[Tensor]:
-        """The modes of grad u over the Gauss points."""
-        modes = [to_modes(values) for values in field]
+    @property
+    def slots(self) -> range:
+        return self.points
+
+    def gradient(self, values: Slots, mean: Tensor) -> Field:
+        modes = [to_modes(component) for component in values]
 
         def of_mode(k: int) -> Tensor:
             return Tensor(
@@ -75,29 +70,30 @@ class Element:
                 )
             )
 
-        return [of_mode(k) for k in self.points]
+        return [of_mode(0) + mean, *map(of_mode, self.points[1:])]
 
-    def forces(self, stress: list[Tensor]) -> Nodal:
-        """The mean of P : grad v for each corner's v, from P's modes: `gradient`, transposed."""
+    def forces(self, stress: Field) -> Slots:
         modes = [[0.0 for _ in self.points] for _ in self.edges]
         for i, j, k in product(range(self.dimension), range(self.dimension), self.points):
             modes[i][k | self._bit(j)] += stress[k][i, j] * (self._slope(k, j) / len(self.points))
         return [from_modes(row) for row in modes]
 
-    def mean(self, values: list[Scalar]) -> list[Scalar]:
-        """B-bar: the voxel's mean in place of each point's own value."""
-        return [sum(values) / len(values)] * len(values) if self.bbar else values
+    def at_points(self, field: Field) -> list[Tensor]:
+        return from_modes(field)
 
-    def with_mean_trace(self, modes: list[Tensor]) -> list[Tensor]:
-        """B-bar: only the mean keeps its trace."""
+    def from_points(self, values: list[Tensor]) -> Field:
+        return to_modes(values)
+
+    def average[T: Scalar](self, values: list[T]) -> T:
+        return reduce(add, values) / len(values)
+
+    def mean(self, field: Field) -> Tensor:
+        return field[0]
+
+    def with_mean_trace(self, field: Field) -> Field:
         if not self.bbar:
-            return modes
-        count = 2 if self.plane_stress else 3
-        unit = Tensor(lambda i, j: float(i == j < count))
-        return [modes[0], *(mode - trace(mode) / count * unit for mode in modes[1:])]
-
-    def strain(self, gradient: list[Tensor]) -> list[Tensor]:
-        return self.with_mean_trace([sym(mode) for mode in gradient])
+            return field
+        return [field[0], *(mode - trace(mode) * self.unit_trace for mode in field[1:])]
 
     def _bit(self, axis: int) -> int:
         return 1 << (self.dimension - 1 - axis)
@@ -106,18 +102,29 @@ class Element:
         """A derivative turns the mode that has the axis's coordinate into `mode`, without."""
         if mode & self._bit(axis):
             return 0.0
-        return 2 / self.edges[axis] * _gauss_distance() ** mode.bit_count()
+        return 2 / self.edges[axis] * GAUSS ** mode.bit_count()
+
+
+def element_of(cell: Cell) -> VoxelElement:
+    edges = tuple(float(edge / min(cell.spacing)) for edge in cell.spacing)
+    return VoxelElement(cell.dimension, cell.bbar, cell.plane == "stress", edges)
+
+
+def element_matrices(cell: Cell, elastic: np.ndarray) -> np.ndarray:
+    """(..., n, n) stiffness matrices of one voxel, from (..., m, m) elastic matrices."""
+    units = unit_stiffnesses(element_of(cell))
+    return np.tensordot(elastic, units[np.ix_(cell.components, cell.components)], 2)
 
 
 @cache
-def unit_stiffnesses(element: Element) -> np.ndarray:
+def unit_stiffnesses(element: VoxelElement) -> np.ndarray:
     """(6, 6, n, n): the element's stiffness matrix is the sum of C[a, b] times entry [a, b].
 
     Unknowns are ordered by corner, then component.
     """
     size = element.dimension * len(element.points)
     units = np.eye(size).reshape(-1, element.dimension, size).transpose(1, 0, 2)
-    modes = element.strain(element.gradient(list(units)))
+    modes = element.strain(element.gradient(list(units), ZERO))
     strains = np.array([[part + np.zeros(size) for part in mode.components] for mode in modes])
     strains[:, 3:] *= 2
     return np.einsum("kai,kbj->abij", strains, strains)

@@ -7,46 +7,37 @@ from dolfinx import fem, io, mesh
 from mpi4py import MPI
 
 from rvefactory.cell import Cell
-from rvefactory.fem.voxel.assembly import Assembly
-from rvefactory.fem.voxel.elasticity import Elasticity
-from rvefactory.laws.linear import unit_strain
+from rvefactory.fem.discretisation import Snapshot
+from rvefactory.fem.voxel.grid import Grid
 from rvefactory.tensors.components import NAMES
 
 
-def write_state(file: Path, cell: Cell, assembly: Assembly, comm: MPI.Comm) -> None:
-    assembly.step.fill(0)
-    assembly.gradient_step.fill(0)
-    _write(file, cell, [_fields(cell, assembly, assembly.displacement, assembly.gradient)], comm)
+def write(file: Path, cell: Cell, grid: Grid, snapshots: list[Snapshot], comm: MPI.Comm) -> None:
+    """One time step for each snapshot."""
+    steps = [_fields(cell, grid, snapshot) for snapshot in snapshots]
+    if comm.rank == 0:
+        _write(file, cell, steps)
 
 
-def write_unit_strains(file: Path, elasticity: Elasticity, comm: MPI.Comm) -> None:
-    """One time step for each strain component."""
-    cell = elasticity.cell
-    assembly, steps = Assembly(cell, elasticity.grid, "linear"), []
-    for component, fluctuation in zip(cell.components, elasticity.solve()[1], strict=True):
-        assembly.step[:], assembly.gradient_step[:] = fluctuation, unit_strain(component).rows
-        steps.append(_fields(cell, assembly, fluctuation, assembly.gradient_step))
-    _write(file, cell, steps, comm)
-
-
-def _fields(cell: Cell, assembly: Assembly, fluctuation: np.ndarray, gradient: np.ndarray) -> dict:
+def _fields(cell: Cell, grid: Grid, snapshot: Snapshot) -> dict:
     """Arrays indexed [x, y, z, component] on the whole cell."""
-    grid, dimension = assembly.grid, cell.labels.ndim
-    nodal = grid.gather(fluctuation).reshape(*grid.node_shape, dimension) * min(cell.spacing)
+    dimension, gather = cell.dimension, grid.ranks.gather
+    nodal = gather(snapshot.fluctuation[: grid.size]).reshape(*grid.node_shape, dimension)
     nodal = np.pad(nodal, [(0, int(grid.periodic))] * dimension + [(0, 0)], mode="wrap")
     position = np.moveaxis(np.indices(nodal.shape[:-1]), 0, -1) * cell.spacing
-    stress = grid.gather(assembly.voxel_stresses()).reshape(*grid.shape, 6)
+    affine = position @ snapshot.gradient[:dimension, :dimension].T
+    stress = np.zeros((*grid.shape, 6))
+    for material, own in zip(cell.materials, snapshot.stresses, strict=True):
+        stress.reshape(-1, 6)[material.elements] = gather(own)
     return {
-        "displacement": nodal + position @ gradient[:dimension, :dimension].T,
+        "displacement": nodal * min(cell.spacing) + affine,
         "label": cell.labels[..., None],
         "solid": cell.material_index[..., None] >= 0,
         **{f"sig_{name}": stress[..., index, None] for index, name in enumerate(NAMES)},
     }
 
 
-def _write(file: Path, cell: Cell, steps: list[dict], comm: MPI.Comm) -> None:
-    if comm.rank:
-        return
+def _write(file: Path, cell: Cell, steps: list[dict]) -> None:
     shape, dimension = cell.labels.shape, cell.labels.ndim
     corners = [np.zeros(dimension), np.multiply(shape, cell.spacing)]
     if dimension == 3:

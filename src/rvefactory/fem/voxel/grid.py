@@ -1,11 +1,12 @@
-"""The nodes of a voxel cell, split into slabs along x, on a DOLFINx index map."""
+"""The nodes of a voxel cell, split into slabs along x."""
 
 import math
 from itertools import product
 
 import numpy as np
-from dolfinx import common, la
 from mpi4py import MPI
+
+from rvefactory.fem.ranks import Ranks
 
 
 def even_cuts(length: int, parts: int) -> np.ndarray:
@@ -35,44 +36,32 @@ class Grid:
         self.size = math.prod(self.local_shape) * self.dimension
         """The unknowns that this rank owns."""
 
-        plane = math.prod(self.node_shape[1:])
-        has_ghosts = ranks > 1 and (periodic or rank < ranks - 1)
-        ghosts = end % self.node_shape[0] * plane + np.arange(plane * has_ghosts)
-        owners = np.full(ghosts.size, (rank + 1) % ranks, np.int32)
-        self.index_map = common.IndexMap(self.comm, math.prod(self.local_shape), ghosts, owners, 0)
+        self.ranks = Ranks(self.comm)
+        self._plane = math.prod(self.node_shape[1:]) * self.dimension
+        self._previous = (rank - 1) % ranks if periodic or rank > 0 else MPI.PROC_NULL
+        self._next = (rank + 1) % ranks if periodic or rank < ranks - 1 else MPI.PROC_NULL
+        self.ghosts = 0 if self.serial or self._next == MPI.PROC_NULL else self._plane
+        """The entries that follow them in a vector."""
 
-    def vector(self) -> la.Vector:
-        return la.vector(self.index_map, self.dimension)
+    def fetch_ghosts(self, vector: np.ndarray) -> None:
+        if not self.serial:
+            first, ghosts = vector[: self._plane], vector[self.size :]
+            self.comm.Sendrecv(first, self._previous, recvbuf=ghosts, source=self._next)
+
+    def return_ghosts(self, vector: np.ndarray) -> None:
+        """Add them to the entries that they stand for."""
+        if not self.serial:
+            added = np.zeros(self._plane)
+            ghosts = vector[self.size :]
+            self.comm.Sendrecv(ghosts, self._next, recvbuf=added, source=self._previous)
+            vector[: self._plane] += added
 
     def corners(self, voxels: np.ndarray) -> np.ndarray:
         """(voxels, 2^d) local node numbers, for voxels that this rank owns."""
-        planes = self.local_shape[0] + bool(self.index_map.num_ghosts)
+        planes = self.local_shape[0] + bool(self.ghosts)
         nodes = np.arange(planes * math.prod(self.local_shape[1:]), dtype=np.int32)
         nodes = np.pad(nodes.reshape(planes, *self.local_shape[1:]), (0, 1), mode="wrap")
         lengths = (np.diff(self.voxel_range)[0] // math.prod(self.shape[1:]), *self.shape[1:])
         windows = product(*([slice(0, length), slice(1, length + 1)] for length in lengths))
         local = voxels - self.voxel_range[0]
         return np.stack([nodes[window].ravel()[local] for window in windows], axis=1)
-
-    def sum(self, values: np.ndarray) -> np.ndarray:
-        """Add over the ranks, in place."""
-        if not self.serial:
-            self.comm.Allreduce(MPI.IN_PLACE, values)
-        return values
-
-    def dot(self, first: np.ndarray, second: np.ndarray) -> float:
-        local = float(first @ second)
-        return local if self.serial else float(self.sum(np.array([local]))[0])
-
-    def gather(self, local: np.ndarray) -> np.ndarray:
-        """Every rank's rows, end to end, on every rank."""
-        return local if self.serial else np.concatenate(self.comm.allgather(local))
-
-
-def held_axes(dimension: int, shear: tuple[int, int] | None) -> np.ndarray:
-    """[c, a]: is the fluctuation's component c zero on the faces normal to axis a?
-
-    These are the supports of a confined cell: rollers, or under the shear of two axes the mixed
-    uniform conditions. Both are what a periodic cell made of mirror images would impose.
-    """
-    return np.eye(dimension, dtype=bool) ^ np.isin(np.arange(dimension), shear or ())

@@ -10,7 +10,8 @@ import numpy as np
 import pyfftw
 from scipy import fft
 
-from rvefactory.fem.voxel.grid import Grid, even_cuts, held_axes
+from rvefactory.fem.discretisation import held_axes
+from rvefactory.fem.voxel.grid import Grid, even_cuts
 
 
 class Transpose:

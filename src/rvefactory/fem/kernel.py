@@ -7,12 +7,12 @@ from itertools import count
 from typing import Literal
 
 from rvefactory.compiling.tape import Loop, Tape
-from rvefactory.fem.voxel.blocks import compile_blocks
-from rvefactory.fem.voxel.element import Element
-from rvefactory.fem.voxel.kinematics import finite_strain, linear, small_strain
-from rvefactory.laws import Law, Motion, Tensor, Update, minimum
+from rvefactory.fem.blocks import compile_blocks
+from rvefactory.fem.element import Element
+from rvefactory.fem.kinematics import finite_strain, linear, small_strain
+from rvefactory.laws import IDENTITY, ZERO, Law, Motion, Tensor, Update, minimum
 from rvefactory.laws.base import LawFile
-from rvefactory.laws.linear import elasticity
+from rvefactory.laws.linear import elasticity, states_its_stiffness
 from rvefactory.laws.state import StateLayout
 from rvefactory.laws.tracing import blaming, trace_law
 from rvefactory.tensors.scalar import Scalar
@@ -20,13 +20,13 @@ from rvefactory.tensors.scalar import Scalar
 type Mode = Literal["linear", "small", "finite"]
 """`linear` applies the initial stiffness to the increment alone."""
 
-STRESS, PLASTIC_WORK, VISCOUS_LOSS, VOLUME, VOLUME_RATIO_MIN = slice(0, 6), 6, 7, 8, 9
-TOTALS = 10
+STRESS, PLASTIC_WORK, VISCOUS_LOSS, UNCONVERGED = slice(0, 6), 6, 7, 8
+VOLUME, VOLUME_RATIO_MIN, TOTALS = 9, 10, 11
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """`parameters` holds each voxel's weight, then the law's parameters in their order.
+    """`parameters` holds each element's volume, its `Patch.shares`, and the law's parameters.
 
     `uniform` holds the mean displacement gradient, its increment (both by rows) and dt.
     """
@@ -45,12 +45,13 @@ def kernel_for(law: Law, element: Element, mode: Mode) -> Kernel:
     # A user's law may read anything, so only its arithmetic tells it from another.
     own = isinstance(law.law, LawFile)
     name = trace_law(law).digest if own else (type(law), repr(law.map_parameters(lambda *_: 0.0)))
-    key = (name, element, mode)
+    stated = mode != "linear" or states_its_stiffness(law)
+    key = (name, element, mode, stated)
     if key not in _kernels:
         stateless = mode == "linear" or (mode == "small" and law.elastic)
         layout = None if stateless else trace_law(law).layout
         with blaming(law):
-            tape, recalled = _trace(law, element, mode, layout)
+            tape, recalled = _trace(law, element, mode, layout, stated)
         _kernels[key] = Kernel(compile_blocks(tape), layout, recalled)
     return _kernels[key]
 
@@ -73,23 +74,22 @@ def _each_point(tape: Tape, function: Callable[..., tuple], *lists: list) -> lis
     return [results(value) for value in function(loop.index, *map(take, lists))]
 
 
-def _trace(law: Law, element: Element, mode: Mode, layout: StateLayout | None) -> tuple[Tape, int]:
+def _trace(
+    law: Law, element: Element, mode: Mode, layout: StateLayout | None, stated: bool
+) -> tuple[Tape, int]:
     tape, slots = Tape(), count()
 
     def load(array: str, slot: int) -> Scalar:
         return tape.record("load", detail=(array, slot))
 
-    def gradient(array: str, first: int) -> list[Tensor]:
+    def gradient(array: str, first: int, added: Tensor = ZERO) -> list[Tensor]:
         axes = range(element.dimension)
-        field = [
-            [tape.record("gather", detail=(array, c, axis, len(axes))) for c in element.points]
+        values = [
+            [tape.record("gather", detail=(array, slot, axis, len(axes))) for slot in element.slots]
             for axis in axes
         ]
-        mean, *modes = element.gradient(field)
-        return [
-            mean + Tensor(lambda i, j: tape.record("uniform", detail=first + 3 * i + j)),
-            *modes,
-        ]
+        mean = Tensor(lambda i, j: tape.record("uniform", detail=first + 3 * i + j))
+        return element.gradient(values, mean + added)
 
     def recall(value: Scalar) -> Scalar:
         slot = recalled.setdefault(value.place, len(element.points) * size + len(recalled))
@@ -106,30 +106,33 @@ def _trace(law: Law, element: Element, mode: Mode, layout: StateLayout | None) -
         return update
 
     weight = load("parameters", next(slots))
+    element = element.placed(lambda: load("parameters", next(slots)))
     law = law.map_parameters(lambda *_: load("parameters", next(slots)))
     size, recalled = layout.size if layout else 0, dict[int, int]()
     change, dt = gradient("step", 9), tape.record("uniform", detail=18)
-    total = [a + b for a, b in zip(gradient("displacement", 0), change, strict=True)]
+    start = gradient("displacement", 0, IDENTITY if mode == "finite" else ZERO)
+    total = [a + b for a, b in zip(start, change, strict=True)]
     each = partial(_each_point, tape)
     if layout is None:
-        stress = elasticity(law, element.plane_stress)
-        voxel = linear(element, change if mode == "linear" else total, stress)
+        stress = elasticity(law, element.plane_stress, stated)
+        outcome = linear(element, change if mode == "linear" else total, stress)
     elif mode == "small":
-        voxel = small_strain(element, total, change, dt, respond, each)
+        outcome = small_strain(element, total, change, dt, respond, each)
     else:
-        voxel = finite_strain(element, total, change, dt, respond, each, recall)
+        outcome = finite_strain(element, total, change, dt, respond, each, recall)
 
-    forces = element.forces(voxel.piola)
-    for corner in element.points:
-        tape.write("scatter", *(weight * force[corner] for force in forces), detail=corner)
+    forces = element.forces(outcome.piola)
+    for slot in element.slots:
+        tape.write("scatter", *(weight * force[slot] for force in forces), detail=slot)
     means = [
-        *voxel.kirchhoff.components,
-        voxel.plastic_work,
-        voxel.viscous_loss,
-        voxel.volume_ratio,
+        *outcome.kirchhoff.components,
+        outcome.plastic_work,
+        outcome.viscous_loss,
+        outcome.unconverged,
+        outcome.volume_ratio,
     ]
     totals = [load("totals", slot) + weight * mean for slot, mean in enumerate(means)]
-    totals.append(minimum(voxel.volume_ratio_min, load("totals", VOLUME_RATIO_MIN)))
+    totals.append(minimum(outcome.volume_ratio_min, load("totals", VOLUME_RATIO_MIN)))
     for slot, value in enumerate(totals):
         tape.write("store", value, detail=("totals", slot))
     return tape, len(recalled)

@@ -1,7 +1,7 @@
-"""What happens in one voxel over one increment: linear, at small strain or at finite strain.
+"""What happens in one element over one increment: linear, at small strain or at finite strain.
 
-`total` and `change` are the modes of the displacement gradient at the end of the increment, and
-of its increment. `respond(point, motion, rotation)` applies the law to a point and its history.
+`total` and `change` are the displacement gradient at the end of the increment, and its increment.
+`respond(point, motion, rotation)` applies the law to a point and its history.
 `each(function, *lists)` calls `function(point, *entries)` for every Gauss point, and returns a list
 for each of its results.
 """
@@ -9,68 +9,73 @@ for each of its results.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from operator import add, mul
+from operator import mul
 
-from rvefactory.fem.voxel.element import Element, from_modes, to_modes
+from rvefactory.fem.element import Element, Field
 from rvefactory.laws import Motion, Update
 from rvefactory.laws.linear import StressOfStrain
-from rvefactory.tensors.scalar import Scalar, inverse_cbrt, log, minimum
+from rvefactory.tensors.scalar import Scalar, inverse_cbrt, log, minimum, where
 from rvefactory.tensors.tensor import IDENTITY, Tensor, cofactor, det, dot, trace
 
-type Modes = list[Tensor]
 type Respond = Callable[[Scalar, Motion, Tensor], Update]
 type Each = Callable[..., list[list]]
 
 
 @dataclass(frozen=True)
-class Voxel:
-    """Means for unit reference volume."""
+class Outcome:
+    """Means over an element, for unit reference volume."""
 
-    piola: Modes
-    """Of the stress that does work on the displacement gradient."""
+    piola: Field
+    """The stress that does work on the displacement gradient."""
     kirchhoff: Tensor
     plastic_work: Scalar = 0.0
     viscous_loss: Scalar = 0.0
+    unconverged: Scalar = 0.0
+    """The share of points at which the law's own iteration failed."""
     volume_ratio: Scalar = 1.0
     volume_ratio_min: Scalar = 1.0
 
 
-def linear(element: Element, gradient: Modes, elasticity: StressOfStrain) -> Voxel:
-    """A linear law maps each mode of strain to that mode of stress, so it needs no points."""
-    stress = element.with_mean_trace([elasticity(mode) for mode in element.strain(gradient)])
-    return Voxel(stress, stress[0])
+def _results(update: Update) -> tuple:
+    failed = 0.0 if update.converged is True else where(update.converged, 0.0, 1.0)
+    return update.stress, update.plastic_work, update.viscous_loss, failed
+
+
+def linear(element: Element, gradient: Field, elasticity: StressOfStrain) -> Outcome:
+    """A linear law maps each coefficient of strain to that of stress, so it needs no points."""
+    stress = element.with_mean_trace([elasticity(part) for part in element.strain(gradient)])
+    return Outcome(stress, element.mean(stress))
 
 
 def small_strain(
-    element: Element, total: Modes, change: Modes, dt: Scalar, respond: Respond, each: Each
-) -> Voxel:
+    element: Element, total: Field, change: Field, dt: Scalar, respond: Respond, each: Each
+) -> Outcome:
     def update(point: Scalar, strain: Tensor, increment: Tensor) -> tuple:
-        motion = Motion.small(strain, increment, dt)
-        new = respond(point, motion, IDENTITY)
-        return new.stress, new.plastic_work, new.viscous_loss
+        return _results(respond(point, Motion.small(strain, increment, dt), IDENTITY))
 
-    strains, increments = from_modes(element.strain(total)), from_modes(element.strain(change))
-    stresses, work, loss = each(update, strains, increments)
-    stress = element.with_mean_trace(to_modes(stresses))
-    return Voxel(stress, stress[0], sum(work) / len(work), sum(loss) / len(loss))
+    strains, increments = (element.at_points(element.strain(field)) for field in (total, change))
+    stresses, *scalars = each(update, strains, increments)
+    stress = element.with_mean_trace(element.from_points(stresses))
+    return Outcome(stress, element.mean(stress), *map(element.average, scalars))
 
 
 def finite_strain(
     element: Element,
-    total: Modes,
-    change: Modes,
+    deformation: Field,
+    change: Field,
     dt: Scalar,
     respond: Respond,
     each: Each,
     recall: Callable[[Scalar], Scalar],
-) -> Voxel:
+) -> Outcome:
     """With B-bar, the law sees (mean J / J)^(1/3) F, and the mean pressure acts on the nodes.
 
-    `recall(value)` returns what the value was an increment ago, or 0 at first.
+    `deformation` is F. `recall(value)` returns what the value was an increment ago, or 0 at first.
     """
-    gradients, changes = from_modes([IDENTITY + total[0], *total[1:]]), from_modes(change)
+    gradients, changes = element.at_points(deformation), element.at_points(change)
     jacobians = [det(gradient) for gradient in gradients]
-    volumes, count = element.mean(jacobians), len(jacobians)
+    volume_mean = element.average(jacobians)
+    volumes = [volume_mean] * len(jacobians) if element.bbar else jacobians
     before = [1 + recall(volume - 1) for volume in volumes]
 
     def update(
@@ -85,11 +90,10 @@ def finite_strain(
         increment += (log(volume / old) - trace(increment)) / 3 * IDENTITY
         scale = inverse_cbrt(jacobian / volume) if element.bbar else 1.0
         motion = Motion(increment, dt, volume, gradient @ gradient.T * scale**2, gradient * scale)
-        new = respond(point, motion, rotation)
-        return new.stress, new.plastic_work, new.viscous_loss
+        return _results(respond(point, motion, rotation))
 
-    stresses, work, loss = each(update, gradients, jacobians, volumes, changes, before)
-    pressure = sum(sum(stress[i, i] for stress in stresses) for i in range(3)) / (3 * count)
+    stresses, work, loss, failed = each(update, gradients, jacobians, volumes, changes, before)
+    pressure = trace(element.average(stresses)) / 3
 
     def piola(
         _: Scalar, gradient: Tensor, jacobian: Scalar, volume: Scalar, stress: Tensor
@@ -101,16 +105,17 @@ def finite_strain(
 
     def mean(values: list, weights: list[Scalar]) -> Scalar:
         if element.bbar:  # the weights are equal
-            return reduce(add, values) * (weights[0] / count)
-        return reduce(add, map(mul, values, weights)) / count
+            return element.average(values) * weights[0]
+        return element.average(list(map(mul, values, weights)))
 
     middles = [(old + new) / 2 for old, new in zip(before, volumes, strict=True)]
-    return Voxel(
-        to_modes(*each(piola, gradients, jacobians, volumes, stresses)),
+    return Outcome(
+        element.from_points(*each(piola, gradients, jacobians, volumes, stresses)),
         mean(stresses, volumes),
         mean(work, middles),
         mean(loss, middles),
-        sum(jacobians) / count,
+        element.average(failed),
+        volume_mean,
         reduce(minimum, jacobians),
     )
 

@@ -1,6 +1,6 @@
-"""How a compiled kernel reads and writes a block of voxels.
+"""How a compiled kernel reads and writes a block of elements.
 
-Arrays with a value for each voxel have the shape (blocks, slots, LANES).
+Arrays with a value for each element have the shape (blocks, slots, LANES).
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from rvefactory.compiling.simd import Layout, compile_tape
 from rvefactory.compiling.tape import Tape
 
 LANES = 8 if "+avx512f" in FEATURES else 4
-BLOCKED = ("corners", "parameters", "old", "new", "totals")
+BLOCKED = ("slots", "parameters", "old", "new", "totals")
 FLAT = ("uniform", "displacement", "step", "force")
 
 _DOUBLE, _LONG = ir.DoubleType(), ir.IntType(64)
@@ -24,10 +24,10 @@ _NEAREST_CACHE, _DATA = INDEX(3), INDEX(1)
 
 def compile_blocks(tape: Tape) -> Callable[[tuple], None]:
     """A function of the tuple BLOCKED + FLAT. An array of one block serves every block."""
-    return compile_tape(tape, _Voxels, ["i4[:,:,::1]", *["f8[:,:,::1]"] * 4, *["f8[::1]"] * 4])
+    return compile_tape(tape, _Elements, ["i4[:,:,::1]", *["f8[:,:,::1]"] * 4, *["f8[::1]"] * 4])
 
 
-class _Voxels(Layout):
+class _Elements(Layout):
     vector = ir.VectorType(_DOUBLE, LANES)
 
     def __init__(self, builder: ir.IRBuilder, arrays: list[Any]) -> None:
@@ -74,8 +74,8 @@ class _Voxels(Layout):
         builder.call(prefetch, [ahead, INDEX(int(array == "new")), _NEAREST_CACHE, _DATA])
         return address
 
-    def node(self, array: str, corner: int, lane: int) -> ir.Value:
-        first = self.builder.load(self.address("corners", INDEX(corner * LANES + lane)))
+    def node(self, array: str, slot: int, lane: int) -> ir.Value:
+        first = self.builder.load(self.address("slots", INDEX(slot * LANES + lane)))
         return self.address(array, first)
 
     def pack(self, numbers: list[ir.Value]) -> ir.Value:
@@ -84,10 +84,10 @@ class _Voxels(Layout):
             vector = self.builder.insert_element(vector, number, INDEX(lane))
         return vector
 
-    def gather(self, array: str, corner: int, axis: int, dimension: int) -> ir.Value:
+    def gather(self, array: str, slot: int, axis: int, dimension: int) -> ir.Value:
         """Each lane loads a pair of components, and a shuffle picks one of the two."""
         builder, first = self.builder, min(axis - axis % 2, dimension - 2)
-        starts = [builder.gep(self.node(array, corner, k), [INDEX(first)]) for k in range(LANES)]
+        starts = [builder.gep(self.node(array, slot, k), [INDEX(first)]) for k in range(LANES)]
         pairs = [self.load(start, ir.VectorType(_DOUBLE, 2)) for start in starts]
         picked = [lane % 2 * LANES + lane - lane % 2 + axis - first for lane in range(LANES)]
         return self.shuffle(self.join(pairs[::2]), self.join(pairs[1::2]), picked)
@@ -101,9 +101,9 @@ class _Voxels(Layout):
     def shuffle(self, first: ir.Value, second: ir.Value, lanes: list[int]) -> ir.Value:
         return self.builder.shuffle_vector(first, second, ir.VectorType(INDEX, len(lanes))(lanes))
 
-    def scatter(self, corner: int, components: list[ir.Value]) -> None:
+    def scatter(self, slot: int, components: list[ir.Value]) -> None:
         builder = self.builder
         for lane in range(LANES):  # one by one, since two lanes may share a node
-            at = self.node("force", corner, lane)
+            at = self.node("force", slot, lane)
             added = self.pack([builder.extract_element(part, INDEX(lane)) for part in components])
             self.store(builder.fadd(self.load(at, added.type), added), at)

@@ -1,22 +1,12 @@
 """Nodal forces and mean stress of the whole cell, with the history of its material points."""
 
 import numpy as np
-from dolfinx import la
-from mpi4py import MPI
 from pyfftw import empty_aligned
 
-from rvefactory.cell import Cell, Material
-from rvefactory.fem.voxel.blocks import LANES
-from rvefactory.fem.voxel.element import Element, unit_stiffnesses
-from rvefactory.fem.voxel.grid import Grid
-from rvefactory.fem.voxel.kernel import (
-    STRESS,
-    TOTALS,
-    VOLUME,
-    VOLUME_RATIO_MIN,
-    Mode,
-    kernel_for,
-)
+from rvefactory.fem.blocks import LANES
+from rvefactory.fem.discretisation import Discretisation, Patch, Snapshot
+from rvefactory.fem.element import Element
+from rvefactory.fem.kernel import STRESS, TOTALS, VOLUME, VOLUME_RATIO_MIN, Kernel, Mode, kernel_for
 from rvefactory.tensors.scalar import Scalar
 
 CACHED_BYTES = 4e6
@@ -25,34 +15,20 @@ evaluation. That halves its memory, and saves two thirds of its traffic.
 """
 
 
-def element_of(cell: Cell) -> Element:
-    edges = tuple(float(edge / min(cell.spacing)) for edge in cell.spacing)
-    return Element(edges, cell.bbar, cell.plane == "stress")
-
-
-def element_matrices(cell: Cell, elastic: np.ndarray) -> np.ndarray:
-    """(..., n, n) stiffness matrices of one voxel, from (..., m, m) elastic matrices."""
-    units = unit_stiffnesses(element_of(cell))
-    return np.tensordot(elastic, units[np.ix_(cell.components, cell.components)], 2)
-
-
 class Group:
-    """This rank's voxels of one material, in blocks for its kernel."""
+    """This rank's elements of one material, in blocks for its kernel."""
 
-    def __init__(self, material: Material, grid: Grid, element: Element, mode: Mode) -> None:
-        self.kernel = kernel_for(material.law, element, mode)
-        self.material = material.select(slice(*np.searchsorted(material.voxels, grid.voxel_range)))
-        self.count = self.material.voxels.size
-        corners = grid.corners(self.material.voxels) * grid.dimension
-        self.corners = self._blocks(list(corners.T), np.int32)
+    def __init__(self, patch: Patch, element: Element, kernel: Kernel) -> None:
+        law = patch.material.law
+        self.kernel, self.count = kernel, len(patch.slots)
+        self.slots = self._blocks(list(patch.slots.T), np.int32)
 
-        values: list[Scalar] = [1.0]
-        self.material.law.map_parameters(lambda _, value: values.append(value))
+        values: list[Scalar] = [patch.volumes, *(() if patch.shares is None else patch.shares.T)]
+        law.map_parameters(lambda _, value: values.append(value))
         self.parameters = self._blocks(values)
         self.parameters[-1:, 0, self.count % LANES or LANES :] = 0  # the lanes that pad
-        layout = self.kernel.layout
-        state = layout.numbers(self.material.law.initial_state()) if layout else []
-        self.initial = state * len(element.points) + [0.0] * self.kernel.recalled
+        state = kernel.layout.numbers(law.initial_state()) if kernel.layout else []
+        self.initial = state * len(element.points) + [0.0] * kernel.recalled
         self.old = self._blocks(self.initial)
         self.deferred = self.old.nbytes > CACHED_BYTES
         kept = self.old[:1] if self.deferred else self.old
@@ -74,49 +50,60 @@ class Group:
 
 
 class Assembly:
-    """Forces are derivatives of the energy summed over voxels, each of unit volume."""
+    """The weak form: `force` holds the integral of P : grad v for each of this rank's unknowns."""
 
-    def __init__(self, cell: Cell, grid: Grid, mode: Mode) -> None:
-        self.grid, self.finite, self.voxels = grid, mode == "finite", cell.labels.size
-        self.groups = [Group(material, grid, element_of(cell), mode) for material in cell.materials]
-        self._vectors = [grid.vector() for _ in range(3)]
-        self._displacement, self._step, self._force = (vector.array for vector in self._vectors)
-        self.step, self.force = self._step[: grid.size], self._force[: grid.size]
-        self.displacement = self._displacement[: grid.size]
+    def __init__(self, space: Discretisation, mode: Mode) -> None:
+        self.space, self.ranks, self.finite = space, space.ranks, mode == "finite"
+        kernels = [
+            kernel_for(material.law, space.element, mode) for material in space.cell.materials
+        ]
+        self.groups = [
+            Group(patch, space.element, kernel)
+            for patch, kernel in zip(space.patches(), kernels, strict=True)
+        ]
+        self._displacement, self._step, self._force = (space.vector() for _ in range(3))
+        self.step, self.force = self._step[: space.size], self._force[: space.size]
+        self.displacement = self._displacement[: space.size]
         self._uniform = np.zeros(19)
         self.gradient = self._uniform[:9].reshape(3, 3)
         """The mean displacement gradient at the start of the increment."""
         self.gradient_step = self._uniform[9:18].reshape(3, 3)
         self._lanes = np.zeros((1, TOTALS, LANES))
 
+    @property
+    def remembers(self) -> bool:
+        """Does any law keep a state?"""
+        return any(group.kernel.layout and group.kernel.layout.size for group in self.groups)
+
     def evaluate(self, dt: float = 0.0) -> np.ndarray:
         """Set `force` for the increments `step` and `gradient_step`; return the kernel's means.
 
-        They are NaN if a voxel has turned inside out.
+        They are NaN if an element has turned inside out.
         """
         self._uniform[18] = dt
         self._lanes.fill(0)
         self._lanes[0, VOLUME_RATIO_MIN] = np.inf
         self._force.fill(0)
-        if not self.grid.serial:
-            self._vectors[1].scatter_forward()
+        self.space.spread(self._step)
         for group in self.groups:
             self._run(group, group.new, self._lanes)
-        if not self.grid.serial:
-            self._vectors[2].scatter_reverse(la.InsertMode.add)
+        self.space.collect(self._force)
         sums = self._lanes[0, :VOLUME_RATIO_MIN].sum(axis=1)
         if not self._lanes[0, VOLUME_RATIO_MIN].min() > 0:
             sums[:] = np.nan
-        return self.grid.sum(sums) / self.voxels
+        return self.ranks.sum(sums) / self.space.volume
 
     def _run(self, group: Group, new: np.ndarray, totals: np.ndarray) -> None:
-        blocked = (group.corners, group.parameters, group.old, new, totals)
+        blocked = (group.slots, group.parameters, group.old, new, totals)
         group.kernel.run((*blocked, self._uniform, self._displacement, self._step, self._force))
+
+    def read(self, group: Group) -> np.ndarray:
+        """(blocks, LANES): the sum of the entries of `step` that each element last read."""
+        return self._step[group.slots].sum(axis=1)
 
     def volume_ratio_min(self) -> float:
         """At any point, in the last evaluation."""
-        local = float(self._lanes[0, VOLUME_RATIO_MIN].min())
-        return local if self.grid.serial else self.grid.comm.allreduce(local, MPI.MIN)
+        return self.ranks.min(float(self._lanes[0, VOLUME_RATIO_MIN].min()))
 
     def commit(self) -> None:
         """Make the last evaluation the start of the next increment."""
@@ -138,14 +125,14 @@ class Assembly:
         """The arrays that hold all that was committed."""
         return [self._displacement, self.gradient, *(group.old for group in self.groups)]
 
-    def voxel_stresses(self) -> np.ndarray:
-        """(this rank's voxels, 6): each one's mean Cauchy stress, if `step` took no time."""
+    def snapshot(self) -> Snapshot:
+        """The state after `step` and `gradient_step`, if they take no time."""
         self.evaluate()
-        first, end = self.grid.voxel_range
-        stresses = np.zeros((end - first, 6))
+        forces, stresses = self._force.copy(), []
         for group in self.groups:
-            totals = np.zeros((len(group.corners), TOTALS, LANES))
+            totals = np.zeros((len(group.slots), TOTALS, LANES))
             self._run(group, group.new, totals)
             rows = totals.transpose(0, 2, 1).reshape(-1, TOTALS)[: group.count]
-            stresses[group.material.voxels - first] = rows[:, STRESS] / rows[:, VOLUME, None]
-        return stresses
+            stresses.append(rows[:, STRESS] / rows[:, VOLUME, None])
+        gradient, fluctuation = self.gradient + self.gradient_step, self._displacement + self._step
+        return Snapshot(gradient, fluctuation, forces, stresses, self.finite)
