@@ -105,8 +105,8 @@ def test_shifting_and_transposing_change_nothing():
 @pytest.mark.parametrize("kinematics", ["small", "finite"])
 def test_plane_strain_is_a_cell_one_voxel_thick(kinematics):
     labels, strain = ball((9, 8)), SHORT.strain * [1, 1, 0, 1, 0, 0]
-    flat = two_phase(labels, J2, "void", plane="strain", kinematics=kinematics)
-    thick = two_phase(labels[..., None], J2, "void", kinematics=kinematics)
+    flat = two_phase(labels, J2, "void", plane="strain", kinematics=kinematics, **AS_GIVEN)
+    thick = two_phase(labels[..., None], J2, "void", kinematics=kinematics, **AS_GIVEN)
     assert error(api.simulate(flat, strain).stress, api.simulate(thick, strain).stress) < 2e-5
 
 

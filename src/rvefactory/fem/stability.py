@@ -7,8 +7,7 @@ either shrink a random b to well below what any one mode holds of it, or find su
 """
 
 import math
-from functools import cached_property, reduce
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 
@@ -16,8 +15,7 @@ from rvefactory.cell import Material, mean_matrix
 from rvefactory.fem.assembly import Assembly
 from rvefactory.fem.discretisation import Discretisation
 from rvefactory.fem.equilibrium import Equilibrium, Macro, NotConverged
-from rvefactory.laws import Motion
-from rvefactory.laws.linear import driven, elastic_matrix, unit_strain
+from rvefactory.laws.linear import driven, elastic_matrix
 from rvefactory.tensors.arrays import MANDEL, as_matrix
 
 NUDGE = 1e-7

@@ -11,7 +11,7 @@ from rvefactory.laws.state import State, StateLayout
 from rvefactory.laws.tracing import blaming, trace_law
 from rvefactory.tensors.components import ENGINEERING, IN_PLANE
 from rvefactory.tensors.scalar import Scalar
-from rvefactory.tensors.tensor import IDENTITY, ZERO, Tensor, inner
+from rvefactory.tensors.tensor import IDENTITY, Tensor, inner
 
 type StressOfStrain = Callable[[Tensor], Tensor]
 
