@@ -32,6 +32,8 @@ def load_cell(cell: CellLike, labels: np.ndarray | None = None) -> Cell:
 
 
 def _voxels(labels: np.ndarray, settings: CellSettings) -> Voxels:
+    if settings.meshed:
+        raise InputError("labels are voxels, and this cell is a mesh. Leave out one of the two")
     labels = np.asarray(labels)
     if labels.dtype.kind not in "biu" or labels.ndim not in (2, 3) or not labels.size:
         raise InputError(

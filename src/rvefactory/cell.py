@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from rvefactory import geometry as geometries
 from rvefactory import microstructure
 from rvefactory.config.cell import CellSettings
-from rvefactory.connectivity import drop_islands
 from rvefactory.errors import InputError
+from rvefactory.geometry import Geometry
 from rvefactory.laws import Law
 from rvefactory.laws.linear import elastic_matrix
 from rvefactory.laws.parameters import FileField, RandomField
+from rvefactory.meshes import Mesh
+from rvefactory.meshes.kinds import KINDS
 from rvefactory.microstructure import Voxels
 from rvefactory.tensors.components import IN_PLANE
 from rvefactory.tensors.scalar import Scalar
@@ -21,13 +24,13 @@ from rvefactory.tensors.scalar import Scalar
 
 @dataclass(frozen=True)
 class Material:
-    """The voxels of one phase, and their law."""
+    """The voxels or elements of one phase, and their law."""
 
     label: int | str
     elements: np.ndarray
-    """Ascending indices into the flattened cell."""
+    """Ascending indices into the flattened labels of the geometry."""
     law: Law
-    """Each parameter is a float, or an array with a value for each of `voxels`."""
+    """Each parameter is a float, or an array with a value for each of `elements`."""
 
     def select(self, which: np.ndarray | slice) -> "Material":
         law = self.law.map_parameters(lambda _, value: value[which] if np.ndim(value) else value)
@@ -45,28 +48,46 @@ class Material:
 @dataclass(frozen=True)
 class Cell:
     settings: CellSettings
-    labels: np.ndarray
-    """Indexed [x, y] or [x, y, z]."""
-    spacing: tuple[float, ...]
+    geometry: Geometry
     materials: tuple[Material, ...]
     """Of the solid that carries load: voids and floating islands belong to none."""
     porosity: float
     islands: int
 
-    mesh = None
+    @property
+    def mesh(self) -> Mesh | None:
+        return self.geometry if isinstance(self.geometry, Mesh) else None
+
+    @cached_property
+    def voxels(self) -> Voxels:
+        """A mesh gives a picture of itself."""
+        own = self.geometry
+        return own if isinstance(own, Voxels) else geometries.picture(own, self.settings)
 
     @property
-    def dimension(self) -> int:
-        return self.labels.ndim
+    def labels(self) -> np.ndarray:
+        """Indexed [x, y] or [x, y, z]."""
+        return self.voxels.labels
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.voxels.spacing
 
     @property
     def size(self) -> np.ndarray:
-        return np.multiply(self.labels.shape, self.spacing)
+        """The edges of the cell."""
+        return (
+            np.array(self.mesh.size) if self.mesh else np.multiply(self.labels.shape, self.spacing)
+        )
 
     @property
+    def dimension(self) -> int:
+        return len(self.mesh.size) if self.mesh else self.labels.ndim
+
+    @cached_property
     def fractions(self) -> list[float]:
         """Each material's share of the cell's volume."""
-        return [material.elements.size / self.labels.size for material in self.materials]
+        return [geometries.share(self.geometry, material.elements) for material in self.materials]
 
     @property
     def porous(self) -> bool:
@@ -78,24 +99,28 @@ class Cell:
 
     @property
     def plane(self) -> str | None:
-        return plane_of(self.settings, self.labels.ndim)
+        return plane_of(self.settings, self.dimension)
 
     @property
     def components(self) -> list[int]:
         """The cell's strain components, among the six."""
         return list(IN_PLANE if self.plane else range(6))
 
-    @property
+    @cached_property
     def bbar(self) -> bool:
-        return self.settings.element == "bbar" if self.settings.element else self.plane != "stress"
+        if self.settings.element:
+            return self.settings.element == "bbar"
+        if self.mesh and KINDS[self.mesh.kind].order == 2:  # it costs them an order of accuracy
+            return geometries.may_lock(self.settings, self.dimension)
+        return self.plane != "stress"
 
     @cached_property
     def material_index(self) -> np.ndarray:
-        """For each voxel, its place in `materials`, or -1."""
-        index = np.full(self.labels.size, -1, np.int32)
+        """For each voxel or element, its place in `materials`, or -1."""
+        index = np.full(self.geometry.labels.size, -1, np.int32)
         for place, material in enumerate(self.materials):
             index[material.elements] = place
-        return index.reshape(self.labels.shape)
+        return index.reshape(self.geometry.labels.shape)
 
     def elastic_matrices(self) -> list[np.ndarray]:
         """For each material (m, m), or (voxels, m, m) where it varies; m is 6, or 3 in 2-D."""
@@ -108,8 +133,7 @@ class Cell:
             np.mean(1 / np.linalg.inv(mean_matrix(material, None)).diagonal()[:3])
             for material in self.materials
         ]
-        sizes = [material.elements.size for material in self.materials]
-        return float(np.average(moduli, weights=sizes)) if moduli else 0.0
+        return float(np.average(moduli, weights=self.fractions)) if moduli else 0.0
 
 
 def plane_of(settings: CellSettings, dimension: int) -> str | None:
@@ -139,17 +163,21 @@ def phase_stiffness(settings: CellSettings, dimension: int) -> dict[Any, np.ndar
 
 
 def build_cell(
-    settings: CellSettings, voxels: Voxels | None = None, seed: int | None = None
+    settings: CellSettings, geometry: Geometry | None = None, seed: int | None = None
 ) -> Cell:
-    """`voxels` and `seed` replace the settings' own microstructure and seed."""
+    """`geometry` and `seed` replace the settings' own microstructure and seed."""
     seed = settings.seed if seed is None else seed
-    voxels = voxels or _voxels(settings, seed)
-    labels = voxels.labels
+    geometry = geometry or _geometry(settings, seed)
+    labels, dimension = geometry.labels, geometry.labels.ndim
+    if isinstance(geometry, Mesh):
+        settings, dimension = geometries.with_tags(settings, geometry), len(geometry.size)
     present = np.unique(labels)
     if "rest" not in settings.phases:
-        microstructure.require_phases(present, [key for key in settings.phases if key != "rest"])
+        microstructure.require_phases(
+            present, [key for key in settings.phases if isinstance(key, int)]
+        )
     try:
-        settings.check_dimension(labels.ndim)
+        settings.check_dimension(dimension)
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -158,20 +186,20 @@ def build_cell(
         members.setdefault(label if label in settings.phases else "rest", []).append(label)
     voids = [label for key in members if settings.phases[key] == "void" for label in members[key]]
     solid = ~np.isin(labels, voids)
-    loaded, islands = drop_islands(solid, settings.boundary == "periodic")
+    loaded, islands = geometries.carrying_load(geometry, solid, settings.boundary == "periodic")
 
     materials = []
     for key, own in members.items():
         law = settings.phases[key]
         if law != "void" and (where := np.flatnonzero(loaded & np.isin(labels, own))).size:
             materials.append(_material(key, law, labels, where, seed))
-    porosity = 1 - np.count_nonzero(solid) / solid.size
-    return Cell(settings, labels, voxels.spacing, tuple(materials), float(porosity), islands)
+    porosity = round(1 - geometries.share(geometry, np.flatnonzero(solid)), 14) + 0.0
+    return Cell(settings, geometry, tuple(materials), porosity, islands)
 
 
-def _voxels(settings: CellSettings, seed: int) -> Voxels:
+def _geometry(settings: CellSettings, seed: int) -> Geometry:
     if settings.microstructure:
-        return microstructure.build(settings.microstructure, np.random.default_rng(seed))
+        return geometries.draw(settings, settings.microstructure, np.random.default_rng(seed))
     file = settings.parameter_files[0].file
     shape = microstructure.read_field(file).shape
     return Voxels(np.zeros(shape, np.uint8), (1.0,) * len(shape))
@@ -204,14 +232,11 @@ def _material(label: Any, law: Law, labels: np.ndarray, where: np.ndarray, seed:
 
 def mirrored(cell: Cell) -> Cell:
     """The periodic cell, twice as long on each axis, made of a cell and its mirror images."""
-    origin = np.arange(cell.labels.size).reshape(cell.labels.shape)
-    origin = np.pad(origin, [(0, length) for length in cell.labels.shape], mode="symmetric")
+    geometry, origin = geometries.with_mirror_images(cell.geometry)
     materials = []
     for place, material in enumerate(cell.materials):
-        voxels = np.flatnonzero(cell.material_index.flat[origin] == place)
-        copies = material.select(np.searchsorted(material.elements, origin.flat[voxels]))
-        materials.append(replace(copies, elements=voxels))
+        elements = np.flatnonzero(cell.material_index.flat[origin] == place)
+        copies = material.select(np.searchsorted(material.elements, origin.flat[elements]))
+        materials.append(replace(copies, elements=elements))
     settings = cell.settings.model_copy(update={"boundary": "periodic"})
-    return replace(
-        cell, settings=settings, labels=cell.labels.flat[origin], materials=tuple(materials)
-    )
+    return replace(cell, settings=settings, geometry=geometry, materials=tuple(materials))

@@ -24,7 +24,7 @@ def stiffness(cell_file: Path, as_json: bool, fields: Path | None) -> None:
     cell = api.load_cell(cell_file)
     if cell.settings.solver == "quadtree":
         if fields:
-            raise InputError("--fields needs solver: dolfinx")
+            raise InputError("--fields needs solver: voxel or dolfinx")
         _print_stiffness(cell, api.solve_stiffness(cell), as_json)
         return
     from rvefactory.fem import CellSolver

@@ -25,7 +25,7 @@ def digest(*parts: object) -> str:
 
 
 @cache
-def _folder() -> Path:
+def folder() -> Path:
     """One for each kind of processor. numba adds a level for each copy of the source."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     root = Path(os.environ.get("RVEFACTORY_CACHE") or home / "rvefactory")
@@ -33,28 +33,34 @@ def _folder() -> Path:
     return root / "kernels" / f"{processor}-{digest(FEATURES, numba.__version__)}"
 
 
+def built_once[T](name: str, build: Callable[[bool], T]) -> T:
+    """Of many processes, one calls `build(True)`. The others wait, and then call `build(False)`."""
+    folder().mkdir(parents=True, exist_ok=True)
+    done = folder() / name
+    while not done.exists():
+        with suppress(Timeout), FileLock(done.with_suffix(".lock"), blocking=False):
+            result = build(not done.exists())
+            done.touch()
+            return result
+        time.sleep(POLL_SECONDS)
+    return build(False)
+
+
 def compiled(signature: str) -> Callable[[Callable], Callable]:
-    """Compile now, for one signature. Of many processes, one compiles and the others wait.
+    """Compile now, for one signature.
 
     numba numbers a function's cached variants without a lock, so two writers can swap them.
     With one variant a name and a folder, there is nothing to swap.
     """
 
     def decorate(function: Callable) -> Callable:
-        _folder().mkdir(parents=True, exist_ok=True)
         source = Path(function.__code__.co_filename)
-        done = _folder() / digest(function.__qualname__, source, source.stat().st_mtime)
+        name = digest(function.__qualname__, source, source.stat().st_mtime)
         flags = {"contract", "reassoc", "nsz"}  # all of fast math that leaves NaN alone
         build = numba.njit(signature, cache=True, error_model="numpy", fastmath=flags)
-        before, _config.CACHE_DIR = _config.CACHE_DIR, str(_folder())
+        before, _config.CACHE_DIR = _config.CACHE_DIR, str(folder())
         try:
-            while not done.exists():
-                with suppress(Timeout), FileLock(done.with_suffix(".lock"), blocking=False):
-                    result = build(function)
-                    done.touch()
-                    return result
-                time.sleep(POLL_SECONDS)
-            return build(function)
+            return built_once(name, lambda _: build(function))
         finally:
             _config.CACHE_DIR = before
 

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from rvefactory.config.microstructure import Microstructure
+from rvefactory.config.microstructure import MESH_FORMATS, File, Microstructure
 from rvefactory.config.phases import Phase
 from rvefactory.laws import Law, Prony
 from rvefactory.laws.parameters import FileField, RandomField
@@ -18,13 +18,22 @@ def _labels_as_keys(phases: Any) -> Any:
     """JSON and quoted YAML give labels as text."""
     if not isinstance(phases, dict):
         return phases
-    for key in phases:
-        if key != "rest" and not str(key).removeprefix("-").isdecimal():
-            raise ValueError(f"'{key}' is no label. Allowed: a whole number, or rest")
-    labelled = {key if key == "rest" else int(key): phase for key, phase in phases.items()}
+    labelled = {
+        int(key) if str(key).removeprefix("-").isdecimal() else str(key): phase
+        for key, phase in phases.items()
+    }
     if len(labelled) < len(phases):
         raise ValueError("a label appears twice")
     return labelled
+
+
+class MeshSettings(Settings):
+    """How a generator's exact shapes are meshed."""
+
+    size: PositiveFloat | None = None
+    """Of the largest elements, in voxels. Default: a tenth of the cell's longest edge."""
+    order: Literal[1, 2] | None = None
+    """Default: 2. A mesh from a file keeps its own, unless its elements would lock."""
 
 
 class CellSettings(Settings):
@@ -32,18 +41,19 @@ class CellSettings(Settings):
 
     microstructure: Microstructure | None = None
     """Omitted: all phase 0, shaped like a parameter's file."""
-    phases: Annotated[
-        dict[int | Literal["rest"], Phase], Field(min_length=1), BeforeValidator(_labels_as_keys)
-    ]
-    """By label or grey value. `rest` stands for every label that is not listed."""
+    phases: Annotated[dict[int | str, Phase], Field(min_length=1), BeforeValidator(_labels_as_keys)]
+    """By label, grey value, or a mesh's tag or its name. `rest` stands for all the others."""
     kinematics: Literal["small", "finite"] = "finite"
     boundary: Literal["periodic", "confined"] | None = None
     """Required for a microstructure from a file; otherwise the generator's own."""
     plane: Literal["stress", "strain"] | None = None
     """2-D only; stress by default."""
     element: Literal["bbar", "full"] | None = None
-    """By default bbar, but full in plane stress."""
-    solver: Literal["dolfinx", "quadtree"] = "dolfinx"
+    """By default bbar, but full in plane stress and in quadratic elements that cannot lock."""
+    mesh: MeshSettings | None = None
+    """With a generator: solve its exact shapes in place of its voxels."""
+    solver: Literal["voxel", "dolfinx", "quadtree"] | None = None
+    """By default voxel, but dolfinx for a mesh."""
     seed: NonNegativeInt = 0
     """Of random fields, orientations and generated microstructures."""
     tolerance: Annotated[float, Field(ge=1e-11, le=1e-2)] = TOLERANCE
@@ -56,6 +66,8 @@ class CellSettings(Settings):
         source = self.microstructure
         if not self.laws:
             raise ValueError("phases: every phase is void; give one a law")
+        self._check_mesh()
+        self.__dict__["solver"] = self.solver or ("dolfinx" if self.meshed else "voxel")
         self._check_source()
         if self.boundary is None:
             boundary = source.default_boundary if source else "periodic"
@@ -67,12 +79,38 @@ class CellSettings(Settings):
             self.__dict__["boundary"] = boundary
         return self
 
+    def _check_mesh(self) -> None:
+        source = self.microstructure
+        if self.meshed and self.solver not in (None, "dolfinx"):
+            raise ValueError(f"solver: {self.solver} takes voxels. Allowed for a mesh: dolfinx")
+        if self.mesh and source is None:
+            raise ValueError("mesh needs a microstructure: a generator, or a mesh file")
+        if not self._mesh_file:
+            for name in {key for key in self.phases if isinstance(key, str)} - {"rest"}:
+                raise ValueError(f"phases: '{name}' is no label. Allowed: a whole number, or rest")
+        elif source and (given := source.model_dump(exclude_defaults=True, exclude={"file"})):
+            raise ValueError(f"microstructure.{min(given)} is for voxels, and this file is a mesh")
+        elif self.mesh and self.mesh.size:
+            raise ValueError("mesh.size is for a generator's shapes, and this file is a mesh")
+
+    @property
+    def _mesh_file(self) -> bool:
+        source = self.microstructure
+        return isinstance(source, File) and source.file.suffix.lower() in MESH_FORMATS
+
+    @property
+    def meshed(self) -> bool:
+        return self.mesh is not None or self._mesh_file
+
+    def phase_of(self, label: int) -> Phase | None:
+        return self.phases.get(label, self.phases.get("rest"))
+
     def _check_source(self) -> None:
         source = self.microstructure
         if source is None and not self.parameter_files:
             raise ValueError("microstructure is required, such as {shape: [10, 10, 10]}")
         for label in (source.labels if source else (0,)) or ():
-            if label not in self.phases and "rest" not in self.phases:
+            if self.phase_of(label) is None:
                 raise ValueError(
                     f"phases: the microstructure's label {label} has no material. "
                     "Allowed: a law, or void"
@@ -84,12 +122,12 @@ class CellSettings(Settings):
         if dimension == 3 and self.plane:
             raise ValueError("plane is for 2-D cells, and this one is 3-D")
         if dimension == 3 and self.solver == "quadtree":
-            raise ValueError("solver: quadtree is for 2-D cells. Allowed in 3-D: dolfinx")
+            raise ValueError("solver: quadtree is for 2-D cells. Allowed in 3-D: voxel, dolfinx")
 
     def check_paths(self, dimension: int) -> None:
         """Can this cell follow a loading path?"""
         if self.solver == "quadtree":
-            raise ValueError("solver: quadtree gives stiffness only. Allowed for a path: dolfinx")
+            raise ValueError("solver: quadtree gives stiffness only. For a path: voxel, dolfinx")
         if dimension == 2 and self.plane != "strain" and not self.linear:
             raise ValueError(
                 "plane: stress is linear only (elastic laws with kinematics: small). "

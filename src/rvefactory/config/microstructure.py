@@ -17,6 +17,15 @@ from rvefactory.settings import InputPath, Settings, choices
 
 MAX_FILE_VOXELS = 2048**3
 """In a file from which cells are cut."""
+MESH_FORMATS = {
+    ".msh": "gmsh",
+    ".xdmf": "xdmf",
+    ".xmf": "xdmf",
+    ".inp": "abaqus",
+    ".mesh": "medit",
+    ".meshb": "medit",
+}
+"""By suffix. A `file` of any other kind holds voxels."""
 
 
 class Raw(Settings):

@@ -14,7 +14,6 @@ from rvefactory.fem.equilibrium import Macro, NotConverged
 from rvefactory.fem.following import Follower
 from rvefactory.fem.moduli import mirror_invariant
 from rvefactory.fem.stepping import Stepper
-from rvefactory.fem.voxel.space import VoxelSpace
 from rvefactory.loading.path import LoadPath
 from rvefactory.results import PORE_CLOSES, Response, Stiffness
 from rvefactory.tensors.arrays import turned
@@ -22,6 +21,12 @@ from rvefactory.tensors.components import NAMES
 
 
 def discretise(cell: Cell, comm: MPI.Comm) -> Discretisation:
+    if cell.settings.solver == "dolfinx":
+        from rvefactory.fem.dolfinx.space import DolfinxSpace
+
+        return DolfinxSpace(cell, comm)
+    from rvefactory.fem.voxel.space import VoxelSpace
+
     return VoxelSpace(cell, comm)
 
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from rvefactory.config.microstructure import MESH_FORMATS
 from rvefactory.errors import InputError
 from rvefactory.meshes import abaqus, checks, formats
 from rvefactory.meshes.contents import phases
@@ -15,14 +16,6 @@ from rvefactory.meshes.mesh import Mesh, in_use
 from rvefactory.meshes.topology import ON_FACE
 from rvefactory.settings import choices
 
-FORMATS = {
-    ".msh": "gmsh",
-    ".xdmf": "xdmf",
-    ".xmf": "xdmf",
-    ".inp": "abaqus",
-    ".mesh": "medit",
-    ".meshb": "medit",
-}
 READERS = {
     "gmsh": formats.read_gmsh,
     "xdmf": formats.read_xdmf,
@@ -32,7 +25,7 @@ READERS = {
 
 
 def is_mesh(file: Path | str) -> bool:
-    return Path(file).suffix.lower() in FORMATS
+    return Path(file).suffix.lower() in MESH_FORMATS
 
 
 def mesh_files(file: Path | str) -> list[Path]:
@@ -78,8 +71,8 @@ def read_mesh(file: Path | str) -> Mesh:
 
 def _format(file: Path) -> str:
     if not is_mesh(file):
-        raise InputError(f"that is not the suffix of a mesh. {choices(file.suffix, FORMATS)}")
-    return FORMATS[file.suffix.lower()]
+        raise InputError(f"that is not the suffix of a mesh. {choices(file.suffix, MESH_FORMATS)}")
+    return MESH_FORMATS[file.suffix.lower()]
 
 
 @contextmanager

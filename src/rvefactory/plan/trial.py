@@ -140,7 +140,7 @@ class Trial:
         return Grid(stream.name, cell.labels.shape, cell.spacing)
 
     def _require_phases(self, labels: np.ndarray) -> None:
-        listed = [label for label in self.stream.cell.phases if label != "rest"]
+        listed = [label for label in self.stream.cell.phases if isinstance(label, int)]
         if len(listed) == len(self.stream.cell.phases):
             microstructure.require_phases(np.unique(labels), listed)
 

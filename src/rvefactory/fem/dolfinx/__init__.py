@@ -1,0 +1,3 @@
+"""The DOLFINx solver: its mesh, function spaces and UFL assembly, dolfinx_mpc's periodic
+constraints, and PETSc's factorisations and multigrid.
+"""
