@@ -50,6 +50,7 @@ def steel(strain):
     [
         (MACHINE, NAMED),
         (MACHINE, ["time", "", "eps_xx", "sig_xx"]),
+        (MACHINE.replace("200\n", "200\n\n"), ["time", "", "eps_xx", "sig_xx"]),
         (MACHINE.replace(",", ";").replace(".", ","), NAMED),
         ("Summary\nAxial stress,Axial strain\n350,1.5\n" + MACHINE, NAMED),
         ("s,Axial  Strain (1) [%],axial stress / MPa\n2,0.1,200\n5,1.5,350", {
@@ -102,6 +103,18 @@ def test_files_that_do_not_fit_together_are_refused(save, second, message):
 )
 def test_tests_below_one_another_are_told_apart(save, text, lengths):
     assert [len(walk.time) for walk in read_measured(save(text))] == lengths
+
+
+def test_a_faulty_first_row_is_not_taken_for_a_header(save):
+    with pytest.raises(InputError, match=r"above line 2: .* mixes text and numbers"):
+        read_measured(save("n/a,200\n0.002,350\n"), ["eps_xx", "sig_xx"])
+
+
+def test_a_machine_that_idles_before_the_test_teaches_nothing(save):
+    jitter = "".join(f"{row + 1},{1e-4 * (row % 2)},0.1\n" for row in range(20))
+    file = save(f"time,eps_xx,sig_xx\n{jitter}22,0.001,200\n23,0.002,350\n")
+    ((_, walk),) = measured_splits(MeasuredPaths(paths=file))["train"]
+    assert (walk.time.tolist(), walk.stress[:, 0].tolist()) == ([2, 3], [200, 350])
 
 
 def test_a_jump_after_a_blank_line_is_ambiguous(save):
@@ -175,6 +188,8 @@ def test_one_curve_trains_a_model_with_free_sides(save, tmp_path):
     np.testing.assert_allclose(table["sig_xx"], [100, 389.75], rtol=0.01)
     assert table[["eps_yy", "eps_zz"]].isna().all(axis=None)
     assert not table["outside_range"].any()
+    with pytest.raises(InputError, match=r"prescribes eps_yy, but .* free of stress"):
+        surrogates.predict(surrogates.load(tmp_path / "model"), [save("eps_xx,eps_yy\n0.01,0")])
 
 
 @pytest.mark.parametrize(

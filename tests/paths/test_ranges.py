@@ -99,6 +99,14 @@ def test_a_direction_that_no_walk_took_is_outside(trained, inside, outside):
     assert causes(network, [0.05 * outside]) == ["direction"]
 
 
+def test_triaxial_tension_is_outside_many_uniaxial_tests_whose_sides_contract():
+    rng = np.random.default_rng(0)
+    tests = zip(rng.choice([-0.1, 0.1], 30), rng.uniform(0.2, 0.5, 30), strict=True)
+    network = of_ramps(*(peak * (XX - poisson * (YY + ZZ)) for peak, poisson in tests))
+    assert causes(network, [0.1 * XX - 0.03 * (YY + ZZ)]) == [""]
+    assert causes(network, [0.01 * XX + 0.005 * (YY + ZZ)]) == ["direction"]
+
+
 def test_unloading_is_outside_a_range_of_ramps():
     assert causes(of_ramps(0.05 * XX), [0.02 * XX, 0.01 * XX]) == ["", "turning"]
 

@@ -38,8 +38,7 @@ class MeasuredPaths(Settings):
     """Test paths. Without them, the last `test_share` of `paths` is kept for testing."""
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     columns: dict[str, str | None] | tuple[str, ...] | None = None
-    """The file's own heading for each of our names. Or our names in the file's order, and then
-    blank lines separate the paths."""
+    """The file's own heading for each of our names. Or our names, in the file's order."""
     stiffness: GivenStiffness | None = None
     """The initial stiffness: a modulus, isotropic constants, or a matrix for engineering shear.
     Default: found where the training paths are linear."""

@@ -40,6 +40,7 @@ class Table:
     lines: np.ndarray
     """The line of the file on which each row stands."""
     units: dict[str, str]
+    has_header: bool
 
     def rows(self, rows: np.ndarray) -> "Table":
         columns = {name: column[rows] for name, column in self.columns.items()}
@@ -72,7 +73,10 @@ def read_table(file: Path, columns: Columns = None) -> Table:
         raise InputError(f"{file} has no rows of numbers")
     _check_names(file, names, rows)
     texts = {name: [row[at] for row in rows] for at, name in enumerate(names) if name in COLUMNS}
-    table = Table(file, {}, np.array(lines), {name: header.unit(name) for name in texts})
+    has_header = any(read_rows(file, text[: header.lines], 0, header.separator)) or not columns
+    table = Table(
+        file, {}, np.array(lines), {name: header.unit(name) for name in texts}, has_header
+    )
     if "path" in texts:
         table.columns["path"] = np.array(texts.pop("path"))
     _check_decimal_marks(table, texts, header.separator)

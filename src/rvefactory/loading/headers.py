@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 
 from rvefactory.errors import InputError
 from rvefactory.settings import choices
@@ -104,10 +105,10 @@ def _plain(heading: str) -> str:
     return " ".join(heading.lower().split())
 
 
-def _top(file: Path, text: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+def _top(file: Path, text: list[str], given: str = "") -> Iterator[tuple[int, str, list[str]]]:
     """The number, separator and cells of each of the first lines, each read on its own."""
     for number, line in enumerate(text[:TITLE_LINES], 1):
-        separator = next((mark for mark in "\t;|," if mark in line), " ")
+        separator = given or next((mark for mark in "\t;|," if mark in line), " ")
         line = line.lstrip("# ")  # numpy.savetxt writes the header as a comment
         if separator == " ":
             line = re.sub(r" +(?=[\[(])", "", line)
@@ -143,12 +144,12 @@ def _by_their_names(
     lines = [
         (number, separator, cells, {name: _places(cells, own) for name, own in wanted.items()})
         for number, separator, cells in _top(file, text)
-        if not all(NUMBER.match(cell) for cell in cells if cell)
+        if 2 * sum(bool(NUMBER.match(cell)) for cell in cells) < len(cells)
     ]
     if not lines:
         raise InputError(f"{file} has no header. Give `columns` as a list, in the file's order")
     number, separator, cells, places = max(
-        lines, key=lambda line: (sum(map(bool, line[3].values())), len(line[2]) > 1, line[0])
+        lines, key=lambda line: (sum(map(bool, line[3].values())), len(line[2]), line[0])
     )
     names, units = map(list, zip(*map(name_and_unit, cells), strict=True))
     # A column that bears one of our names needs no entry. T alone may well be a temperature.
@@ -176,18 +177,23 @@ def _places(cells: list[str], heading: str) -> list[int]:
 
 def _by_position(file: Path, text: list[str], names: list[str], stated: dict[str, str]) -> Header:
     """Rows begin with the first number. The two lines above may be headings and their units."""
-    first = next((at for at, name in enumerate(names) if name in ("time", *LOADS)), 0)
+    numeric = [at for at, name in enumerate(names) if name in ("time", *LOADS)] or [0]
+    separators = [mark for _, mark, cells in _top(file, text) if any(map(NUMBER.match, cells))]
+    separator = mode(separators or ",")
     above: list[list[str]] = []
-    for number, separator, cells in _top(file, text):
-        is_row = len(cells) > first and re.fullmatch(r"[-+\u2212.,\deE% ]*\d[.% ]*", cells[first])
-        if not is_row or text[number - 1].startswith("#"):
+    for number, _, cells in _top(file, text, separator):
+        is_row = len(cells) > numeric[0] and NUMBER.match(cells[numeric[0]])
+        if COMMENT.match(text[number - 1]) or not is_row:
             above = [*above[-1:], cells] if len(cells) >= len(names) else []
             continue
+        last = [above[-1][at] for at in numeric] if above else []
+        mixed = any(NUMBER.match(cell) and cell != "1" for cell in last)
+        if mixed and not COMMENT.match(text[number - 2]):
+            raise InputError(f"{file}, above line {number}: {last} mixes text and numbers")
         header = Header(number - 1, separator, names, [""] * len(names), stated)
         for line in above:
             strains = (cell for cell, name in zip(line, names, strict=False) if name in STRAINS)
             is_units = any(cell.casefold() in {*STRAIN_UNITS} - {"strain", ""} for cell in strains)
-            units = [_split(cell)[1] or cell * is_units for cell in line]
-            header = header.with_units(units)
+            header = header.with_units([_split(cell)[1] or cell * is_units for cell in line])
         return header
     raise InputError(f"{file} has no rows of numbers")

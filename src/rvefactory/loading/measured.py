@@ -1,6 +1,6 @@
 """Strains with their stresses, from a test machine or another solver."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +36,8 @@ def read_tests(files: Sequence[Path], columns: Columns = None) -> list[list[Resp
             )
     require_same_units(tables)
     _require_same_sides(tables)
-    listed = columns is not None and not isinstance(columns, Mapping)
-    return [[_response(table.rows(rows)) for rows in _paths(table, listed)] for table in tables]
+    paths = [[_response(table.rows(rows)) for rows in _paths(table)] for table in tables]
+    return [[walk for walk in walks if len(walk.time)] for walks in paths]
 
 
 def without_idle_start(walk: Response) -> Response:
@@ -67,13 +67,13 @@ def _require_same_sides(tables: list[Table]) -> None:
                 )
 
 
-def _paths(table: Table, blank_lines_separate: bool) -> list[np.ndarray]:
+def _paths(table: Table) -> list[np.ndarray]:
     """The rows of each path, in the order of their first rows."""
     after_gap = np.diff(table.lines) > 1
     if "path" in table.columns:
         names = table.columns["path"]
     else:
-        starts = after_gap if blank_lines_separate else _restarts(table, after_gap)
+        starts = _restarts(table, after_gap) if table.has_header else after_gap
         names = np.append(0, starts.cumsum())
     _, first, index = np.unique(names, return_index=True, return_inverse=True)
     order = np.argsort(first[index], kind="stable")

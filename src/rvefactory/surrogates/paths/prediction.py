@@ -10,6 +10,7 @@ import pandas as pd
 
 from rvefactory.errors import InputError
 from rvefactory.loading import LoadPath, path_table, read_path, refine
+from rvefactory.loading.columns import read_table
 from rvefactory.surrogates.flags import passed
 from rvefactory.surrogates.paths.control import meet_stresses
 from rvefactory.surrogates.paths.facts import PathFacts
@@ -24,6 +25,8 @@ from rvefactory.tensors.components import NAMES
 def predict(model: Surrogate[PathFacts], inputs: Sequence[Path]) -> pd.DataFrame:
     """The table of each path file; a `path` column tells several apart."""
     paths, names = [read_path(file) for file in inputs], list(map(str, inputs))
+    for file in inputs:
+        _refuse_held_sides(file, model.facts)
     table = predict_paths(model, paths, names)
     if len(paths) > 1:
         table.insert(0, "path", np.repeat(names, [len(path.time) for path in paths]))
@@ -57,6 +60,17 @@ def predict_paths(
     table[[f"eps_{NAMES[side]}" for side in facts.free]] = np.nan
     causes = passed(np.concatenate([network.gauge.along(path) for path in paths]), BOUNDS)
     return table.assign(outside_range=[int(bool(cause)) for cause in causes], unlike_in=causes)
+
+
+def _refuse_held_sides(file: Path, facts: PathFacts) -> None:
+    """A side that the file does not name is free, as in the tests. A column of zeros holds it."""
+    if facts.free and min(facts.components) < 3:
+        held = {f"eps_{NAMES[side]}" for side in facts.free} & {*read_table(file).columns}
+        if held:
+            raise InputError(
+                f"{file} prescribes {min(held)}, but the model learned from tests in which that "
+                "side was free of stress. Remove the column."
+            )
 
 
 def _refuse_unlearned(path: LoadPath, facts: PathFacts, name: str) -> None:

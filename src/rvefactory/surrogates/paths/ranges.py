@@ -21,9 +21,16 @@ MARGIN = 1.1
 """Every bound lies at least this many times as far out as the training walks went."""
 LEAST_AXIS = 0.05
 """Of the longest semi-axis."""
-LEAST_DEPTH = 0.02
+LEAST_DEPTH = 0.005
+"""Of the ellipsoid."""
 LEAST_TURNING = 0.05
 """Of the largest strain."""
+STRAIGHT = 24
+"""How many of the `_wedges` are half-spaces."""
+FEW = 20
+"""Fewer walks than this miss whole directions by chance."""
+ROWS = 4096
+"""Taken at once, since each holds its depth in every wedge."""
 STILL, INSTANT = 1e-9, 1e-15
 """A smaller change of strain is round-off, and no increment takes less time."""
 
@@ -56,9 +63,7 @@ class Range(BaseModel, frozen=True):
         axes *= _beyond([np.linalg.norm(each / axes, axis=1).max() for each in strains], 1.2)
         principal = np.linalg.eigh((strain / axes).T @ (strain / axes)).eigenvectors.T
         faces = _wedges(principal) / axes
-        depths = _beyond([(each @ faces.mT).min(0).max(0).clip(0) for each in strains])
-        # Few walks pass through any one quadrant, so the four of a pair share the deepest's bound.
-        depths[STRAIGHT:] = depths[STRAIGHT:].reshape(-1, 4).max(axis=1).repeat(4)
+        depths = _depths(np.array([_deepest(each, faces) for each in strains]))
         courses = [
             _course(*_histories(each, walk.time, seen))
             for each, walk in zip(strains, walks, strict=True)
@@ -71,7 +76,7 @@ class Range(BaseModel, frozen=True):
             strain_norm_max=norm,
             semi_axes=axes.tolist(),
             principal=principal.tolist(),
-            depths=(depths + LEAST_DEPTH).tolist(),
+            depths=depths.tolist(),
             path_length=length,
             turning=turning + LEAST_TURNING * norm,
             time=max(time, INSTANT),
@@ -141,7 +146,8 @@ class Gauge(nn.Module):
     def along(self, path: StrainHistory) -> np.ndarray:
         """(rows, bounds): what `step` gives row by row, all at once."""
         course = _course(*_histories(path.strain, path.time, self.seen.numpy(force=True)))
-        used = self.used(torch.tensor(path.strain).to(self.seen), course.to(self.seen))
+        columns = (each.to(self.seen).split(ROWS) for each in (torch.tensor(path.strain), course))
+        used = torch.cat([self.used(*block) for block in zip(*columns, strict=True)])
         return (used.cummax(0).values if self.remembers else used).numpy(force=True)
 
 
@@ -171,10 +177,6 @@ def _norm(rows: Tensor) -> Tensor:
     return (rows * rows).sum(1, keepdim=True).sqrt()
 
 
-STRAIGHT = 24
-"""How many of the `_wedges` are half-spaces."""
-
-
 def _wedges(principal: np.ndarray) -> np.ndarray:
     """(2, wedges, 6) normals a and b. A strain x lies min(a . x, b . x) deep in a wedge.
 
@@ -185,6 +187,24 @@ def _wedges(principal: np.ndarray) -> np.ndarray:
     straight = [(a, a) for a in np.concatenate([unit, -unit, principal, -principal])]
     quadrants = [pair for a, b in combinations(unit, 2) for pair in product((a, -a), (b, -b))]
     return np.swapaxes(straight + quadrants, 0, 1)
+
+
+def _deepest(strain: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(wedges,) how far one walk goes into each."""
+    blocks = np.split(strain, range(ROWS, len(strain), ROWS))
+    return np.max([(block @ faces.mT).min(0).max(0) for block in blocks], axis=0).clip(0)
+
+
+def _depths(deepest: np.ndarray) -> np.ndarray:
+    """The bound of each wedge, from each walk's depth in it."""
+    few = len(deepest) < FEW
+    # Where many walks all stay shallow, their loading confines them, as free sides do.
+    confined = (deepest.max(axis=0) < 0.1) & (not few)
+    depths = _beyond(deepest, np.where(confined, 1.4, 2))
+    own = depths[STRAIGHT:]
+    of_the_pair = own.reshape(-1, 4).max(axis=1).repeat(4)
+    depths[STRAIGHT:] = of_the_pair if few else np.minimum(of_the_pair, 3 * own)
+    return depths + LEAST_DEPTH
 
 
 def _enclosing_axes(points: np.ndarray) -> np.ndarray:
@@ -203,7 +223,7 @@ def _enclosing_axes(points: np.ndarray) -> np.ndarray:
     return np.sqrt(spread * (points**2 @ (1 / spread)).max())
 
 
-def _beyond(peaks: Sequence[Any], most: float = 2.0) -> np.ndarray:
+def _beyond(peaks: Sequence[Any] | np.ndarray, most: float | np.ndarray = 2.0) -> np.ndarray:
     """A bound that one more walk would hardly pass, from each walk's own peak.
 
     It lies beyond the highest peak by three times the scatter of the highest few, and at `most`
