@@ -1,7 +1,11 @@
 """Test machines' files, and the initial stiffness of what they measured."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -209,3 +213,15 @@ def test_published_tests_give_their_published_moduli(reference, name, modulus):
     data = MeasuredPaths(paths=reference / name, columns=columns)
     stiffness = initial_stiffness(data, measured_splits(data)["train"])
     assert stiffness.sum() == pytest.approx(modulus, rel=0.02)
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "measured.md").read_text()
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL))
+    monkeypatch.chdir(tmp_path)
+    Path("tension.csv").write_text(blocks["csv"])
+    data = MeasuredPaths(**yaml.safe_load(blocks["yaml"])["studies"]["steel"]["data"])
+    names = {}
+    exec(blocks["python"], names)
+    found = initial_stiffness(data, measured_splits(data)["train"])[0, 0]
+    assert names["young"] == found == pytest.approx(2e5)

@@ -100,3 +100,12 @@ def test_the_report_draws_a_sweep():
     solver, mean_values = (line.get_ydata() for line in report[0].items[1].figure.axes[0].lines)
     np.testing.assert_allclose(mean_values, solver, atol=0.05 * solver.max())
     assert "Classification accuracy" in page.render([], {"study": page.draw(report)}, "")
+
+
+def test_without_a_test_path_the_errors_are_named_as_those_of_the_fit():
+    splits = {"train": data_set(j2, 1)}
+    model = trained(splits["train"], type="plastic", epochs=1, points=2, iterations=2)
+    result = ModelResult({}, {"training": model.training}, *surrogates.evaluate(model, splits))
+    assert "no test path" in result.metrics["headline"]["name"]
+    assert result.metrics["splits"]["train"]["flagged"] == 0
+    assert "no test path" in sections([Variant(splits, {"m": result}, {}, "")])[-1].items[0]
