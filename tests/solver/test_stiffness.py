@@ -150,6 +150,20 @@ def test_confined_equals_periodic_on_mirror_images(shape, seed, inclusion):
     assert api.stiffness(cell).matrix == pytest.approx(expected, abs=1e-5 * YOUNG)
 
 
+@pytest.mark.parametrize(
+    ("poisson", "inclusion"),
+    [(0.3, elastic(10, 0.3)), (0.3, "void"), (0.499, "void"), (0.499, elastic(1e4, 0.3))],
+)
+def test_a_large_cell_is_converged_by_default(poisson, inclusion):
+    labels = np.kron(speckle((6, 6, 6), share=0.2), np.ones((3, 3, 3), int))
+    default, tight = (
+        api.stiffness(two_phase(labels, elastic(1, poisson), inclusion, **settings)).matrix
+        for settings in ({}, {"tolerance": 1e-8})
+    )
+    assert error(default, tight) < 1e-4
+    assert default.diagonal() == pytest.approx(tight.diagonal(), rel=1e-4)
+
+
 def test_long_voxels_stand_for_several_short_ones():
     labels = np.kron(speckle((4, 4)), np.ones((16, 16), int))
     long = two_phase(

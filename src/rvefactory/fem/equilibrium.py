@@ -70,7 +70,7 @@ class Equilibrium:
         self.share = float(space.ranks.comm.rank == 0)
         self.iterations = 0
         # Like conjugate gradients, the search can stall for the root of the condition number.
-        self.patience = PATIENCE + 10 * math.sqrt(moduli.stiffest / moduli.softest)
+        self.patience = PATIENCE + 10 * math.sqrt(moduli.contrast)
 
     def pose(self, start: Macro, strain: np.ndarray, stress: np.ndarray, dt: float) -> None:
         """Start from `assembly.step` and the free entries of `strain`; end at the free `stress`."""

@@ -15,6 +15,10 @@ class Moduli:
     reference: np.ndarray
     """The phases' typical stiffness, without the couplings that a mirror would reverse."""
 
+    @property
+    def contrast(self) -> float:
+        return self.stiffest / self.softest
+
     @staticmethod
     def of(cell: Cell) -> "Moduli":
         matrices = np.array([mean_matrix(material, cell.plane) for material in cell.materials])

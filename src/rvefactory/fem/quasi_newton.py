@@ -54,7 +54,7 @@ class QuasiNewton:
 
     def slope_at(self, residual: np.ndarray) -> float:
         """s . r for the step that is being tried; `slope` is the same at its start."""
-        return float(self.total(np.array([_dot(self.pairs[self.trial, 0], residual)]))[0])
+        return float(self.total(np.array([mixed_dot(self.pairs[self.trial, 0], residual)]))[0])
 
     def shorten(self, unknowns: np.ndarray, share: float) -> None:
         step = self.pairs[self.trial, 0]
@@ -65,7 +65,7 @@ class QuasiNewton:
 
 
 @compiled("f8(f4[::1], f8[::1])")
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
+def mixed_dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for k in range(len(first)):
         total += first[k] * second[k]
