@@ -8,12 +8,14 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import accuracy
 import cases
 import growth
+import meshed
 import peers
 
 BENCHMARKS = [
     *(peers.walks, peers.textbook, peers.sphere32, peers.sphere64, peers.hyperelastic),
     *(peers.linear, peers.berea),
     *(growth.finite, growth.ranks, growth.sizes, growth.startup, growth.cache),
+    *(meshed.mesh_peers, meshed.mesh_ranks, meshed.mesh_sizes, meshed.mesh_accuracy),
     *(accuracy.robust, accuracy.hard, accuracy.crate),
 ]
 

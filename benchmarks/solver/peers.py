@@ -4,6 +4,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import cases
@@ -85,7 +86,10 @@ def textbook() -> None:
             stresses = [plain.simulate(path.strain, tolerance=1e-4) for plain, path in pairs]
             return stresses, sum(plain.seconds for plain in cells)
 
-    compare("20 J2 walks, 10^3", cell, paths, textbook=run)
+    result = run()
+    for solver in ("voxel", "dolfinx"):
+        ours = replace(cell, settings=cell.settings.model_copy(update={"solver": solver}))
+        compare(f"20 J2 walks, 10^3, {solver}", ours, paths, textbook=lambda: result)
 
 
 def sphere32() -> None:

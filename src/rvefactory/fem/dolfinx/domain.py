@@ -8,6 +8,8 @@ import dolfinx
 import numpy as np
 import ufl
 from dolfinx_mpc import MultiPointConstraint
+from petsc4py import PETSc
+from scipy import sparse
 
 from rvefactory.fem.ranks import Ranks
 from rvefactory.meshes import Mesh, matching_nodes
@@ -46,8 +48,7 @@ class Domain:
 
     def _distributed(self, unit: float) -> dolfinx.mesh.Mesh:
         element = self.lagrange(self.kind.order, (self.dimension,))
-        ours = self.kind.nodes if self.kind.simplex else (self.kind.nodes + 1) / 2
-        order = np.isclose(element.basix_element.points[:, None], ours).all(axis=2).argmax(axis=1)
+        order = self._order(element, self.kind.nodes)
         comm = self.ranks.comm
         cells, points = (
             np.array_split(rows, comm.size)[comm.rank]
@@ -76,6 +77,41 @@ class Domain:
         )
         constraint.finalize()
         return constraint
+
+    def from_corners(self) -> tuple[PETSc.Mat, np.ndarray]:
+        """The interpolation from the linear space, and which of this rank's nodes are its nodes."""
+        d, corners = self.dimension, len(self.kind.corners)
+        first = int(self.ranks.gather(np.array([self.owned]))[: self.ranks.comm.rank].sum())
+        elements = self.numbers[self.source.elements[self._around_own_nodes()]]
+        kept = np.unique(self.numbers[self.source.elements[:, :corners]])
+        rows, places = np.unique(elements, return_index=True)
+        own = (first <= rows) & (rows < first + self.owned)
+        element, node = np.divmod(places[own], elements.shape[1])
+        weights = self.lagrange(1).tabulate(0, self._reference(self.kind.nodes))[0]
+        weights = weights[:, self._order(self.lagrange(1), self.kind.corners).argsort()].round(12)
+        columns = np.searchsorted(kept, elements[element, :corners])
+        triplets = weights[node].ravel(), ((rows[own] - first).repeat(corners), columns.ravel())
+        scalar = sparse.csr_array(triplets, (self.owned, len(kept)))
+        scalar.eliminate_zeros()
+        matrix = sparse.kron(scalar, sparse.eye_array(d), "csr")
+        coarse = kept[(first <= kept) & (kept < first + self.owned)] - first
+        sizes = (d * self.owned, None), (d * len(coarse), d * len(kept))
+        csr = matrix.indptr.astype(PETSc.IntType), matrix.indices.astype(PETSc.IntType), matrix.data
+        return PETSc.Mat().createAIJ(sizes, d, csr=csr, comm=self.ranks.comm), coarse
+
+    def _around_own_nodes(self) -> np.ndarray:
+        own = np.zeros(len(self.source.points), bool)
+        own[self.nodes[: self.owned]] = True
+        return own[self.source.elements].any(axis=1)
+
+    def _reference(self, nodes: np.ndarray) -> np.ndarray:
+        """Basix's cube runs from 0 to 1."""
+        return nodes if self.kind.simplex else (nodes + 1) / 2
+
+    def _order(self, element: Any, nodes: np.ndarray) -> np.ndarray:
+        """For each node of a Basix element, its place among ours."""
+        points = element.basix_element.points[:, None]
+        return np.isclose(points, self._reference(nodes)).all(axis=2).argmax(axis=1)
 
     def leaders(self) -> np.ndarray:
         """For each of this rank's nodes, the one that it follows in the constraint's space."""

@@ -18,7 +18,8 @@ from mpi4py import MPI
 from petsc4py import PETSc
 
 from rvefactory.cell import Cell
-from rvefactory.compiling.cache import built_once, compiled, digest, folder
+from rvefactory.compiling.cache import built_once, digest, folder
+from rvefactory.fem.dolfinx import products
 from rvefactory.fem.dolfinx.domain import Domain
 from rvefactory.tensors.components import AXES
 
@@ -62,27 +63,31 @@ class Gradient:
         self.weights = weights[points.dofmap.list]
         """(cells, points): the volume that each point stands for."""
         # A point's row has the nodes of its cell. A node that follows another hands it its column.
-        leaders = np.empty(len(domain.nodes), np.int32)
+        leaders = np.empty(len(domain.nodes), np.uint32)
         leaders[nodes.dofmap.list] = domain.leaders()[domain.space.dofmap.list]
         self._columns = leaders[matrices[0].indices].reshape(len(weights), -1)
         self._values = np.stack([each.data.reshape(len(weights), -1) for each in matrices], axis=2)
         self._values /= weights[:, None, None]
         self._nodal = fem.Function(domain.constraint.function_space).x
         self._array, self._serial = self._nodal.array, domain.ranks.serial
-        self.size = weights.size * d * d
+        self.size, self._d = weights.size * d * d, d
 
     def apply(self, unknowns: np.ndarray, gradients: np.ndarray) -> None:
         self._array[: unknowns.size] = unknowns
         if not self._serial:
             self._nodal.scatter_forward()
-        _multiply(self._values, self._columns, self._array, gradients)
+        products.multiply(*self._operands(gradients))
 
     def apply_transposed(self, stresses: np.ndarray, forces: np.ndarray) -> None:
         self._array.fill(0)
-        _multiply_transposed(self._values, self._columns, stresses, self._array)
+        products.multiply_transposed(*self._operands(stresses))
         if not self._serial:
             self._nodal.scatter_reverse(dolfinx.la.InsertMode.add)
         forces[:] = self._array[: forces.size]
+
+    def _operands(self, tensors: np.ndarray) -> tuple[np.ndarray, ...]:
+        d = self._d
+        return self._values, self._columns, self._array.reshape(-1, d), tensors.reshape(-1, d, d)
 
 
 def stiffness_matrix(domain: Domain, cell: Cell, elastic: np.ndarray) -> PETSc.Mat:
@@ -118,36 +123,3 @@ def stiffness_matrix(domain: Domain, cell: Cell, elastic: np.ndarray) -> PETSc.M
     deviatoric = ufl.dot(moduli * deviator(w), deviator(v))
     form = deviatoric * dx + (whole - deviatoric) * centre if cell.bbar else whole * dx
     return dolfinx_mpc.assemble_matrix(compile_form(form), domain.constraint, diagval=elastic.max())
-
-
-@compiled("void(f8[:,:,::1], i4[:,::1], f8[::1], f8[::1])")
-def _multiply(values: np.ndarray, columns: np.ndarray, nodal: np.ndarray, out: np.ndarray) -> None:
-    def in_dimension(d: int) -> None:  # inlined for each, so that its short loops unroll
-        for point in range(len(columns)):
-            for j in range(d):
-                x = y = z = 0.0
-                for k in range(columns.shape[1]):
-                    value, first = values[point, k, j], np.uint64(d * columns[point, k])
-                    x += value * nodal[first]
-                    y += value * nodal[first + np.uint64(1)]
-                    z += value * nodal[first + np.uint64(d - 1)]
-                row = np.uint64(d * (d * point + j))
-                out[row], out[row + np.uint64(1)], out[row + np.uint64(d - 1)] = x, y, z
-
-    in_dimension(3) if values.shape[2] == 3 else in_dimension(2)
-
-
-@compiled("void(f8[:,:,::1], i4[:,::1], f8[::1], f8[::1])")
-def _multiply_transposed(
-    values: np.ndarray, columns: np.ndarray, stress: np.ndarray, nodal: np.ndarray
-) -> None:
-    def in_dimension(d: int) -> None:
-        for point in range(len(columns)):
-            for k in range(columns.shape[1]):
-                for i in range(d):
-                    total = 0.0
-                    for j in range(d):
-                        total += values[point, k, j] * stress[np.uint64(d * (d * point + j) + i)]
-                    nodal[np.uint64(d * columns[point, k] + i)] += total
-
-    in_dimension(3) if values.shape[2] == 3 else in_dimension(2)

@@ -3,47 +3,50 @@
 import numpy as np
 from petsc4py import PETSc
 
+from rvefactory.fem.dolfinx.domain import Domain
+
+FACTORISED = {2: 2_000_000, 3: 25_000}
+"""By dimension: up to this many unknowns, a Cholesky factor is faster than multigrid."""
+PREFIX = "rvefactory_"
+
+type Options = dict[str, object]
+
 
 class Inverse:
     """`held` marks this rank's supported unknowns, and `positions` (nodes, d) are its nodes'."""
 
     def __init__(
-        self, stiffness: PETSc.Mat, held: np.ndarray, positions: np.ndarray, factorise: bool
+        self,
+        matrix: PETSc.Mat,
+        domain: Domain,
+        held: np.ndarray,
+        positions: np.ndarray,
+        exact: bool,
     ) -> None:
-        matrix, self.free = stiffness.copy(), ~held
-        diagonal = matrix.getDiagonal()
-        rows = matrix.getOwnershipRange()[0] + np.flatnonzero(held).astype(PETSc.IntType)
-        matrix.zeroRowsColumns(rows)
+        """It takes over the matrix."""
+        self.free, diagonal = ~held, matrix.getDiagonal()
+        if domain.ranks.largest(held.view(np.int8)):
+            first = matrix.getOwnershipRange()[0]
+            matrix.zeroRowsColumns(first + np.flatnonzero(held).astype(PETSc.IntType))
         # Translations, and pieces that hang on a hinge, cost no energy; the shift holds them.
         matrix.setDiagonal(diagonal * (1 + 1e-10))
         matrix.setOption(PETSc.Mat.Option.SPD, True)
         self.force, self.solution = matrix.createVecs()
         self.method = PETSc.PC().create(matrix.comm)
+        self.method.setOptionsPrefix(PREFIX)
         self.method.setOperators(matrix)
-        if factorise:
-            self._cholesky(matrix)
+        if exact:
+            options = _cholesky(matrix)
+        elif domain.kind.order == 2:
+            options = _on_corners(self.method, matrix, domain, positions)
         else:
-            self._multigrid(matrix, positions)
+            options = _aggregation(matrix, positions)
 
-    def _cholesky(self, matrix: PETSc.Mat) -> None:
-        self.method.setType("cholesky")
-        self.method.setFactorSolverType("mumps")
-        self._set_up({})
-
-    def _multigrid(self, matrix: PETSc.Mat, positions: np.ndarray) -> None:
-        coordinates = matrix.createVecLeft()
-        coordinates.array[:] = positions.ravel()
-        matrix.setNearNullSpace(PETSc.NullSpace().createRigidBody(coordinates))
-        self.method.setType("gamg")
-        self._set_up({})
-
-    def _set_up(self, options: dict[str, object]) -> None:
-        self.method.setOptionsPrefix(prefix := "rvefactory_")
-        database = PETSc.Options(prefix)
+        database = PETSc.Options(PREFIX)
         for name, value in options.items():
             database[name] = value
         self.method.setFromOptions()
-        self.method.setUp()
+        self(np.zeros(held.size))  # inner solvers read their options on first use
         for name in options:
             del database[name]
 
@@ -51,3 +54,33 @@ class Inverse:
         np.multiply(force, self.free, out=self.force.array)
         self.method.apply(self.force, self.solution)
         return np.multiply(self.solution.array_r, self.free, dtype=np.float32)
+
+
+def _cholesky(matrix: PETSc.Mat) -> Options:
+    package = "cholmod" if matrix.comm.size == 1 else "mumps"
+    return {"pc_type": "cholesky", "pc_factor_mat_solver_type": package}
+
+
+def _aggregation(matrix: PETSc.Mat, positions: np.ndarray) -> Options:
+    """Algebraic multigrid, whose coarse levels move groups of nodes as rigid bodies."""
+    coordinates = matrix.createVecLeft()
+    coordinates.array[:] = positions.ravel()
+    matrix.setNearNullSpace(PETSc.NullSpace().createRigidBody(coordinates))
+    return {"pc_type": "gamg", "pc_gamg_coarse_eq_limit": 1000, "mg_levels_ksp_max_it": 1}
+
+
+def _on_corners(
+    method: PETSc.PC, matrix: PETSc.Mat, domain: Domain, positions: np.ndarray
+) -> Options:
+    """Two levels for quadratic elements: smoothing, and the linear elements on their corners."""
+    interpolation, corners = domain.from_corners()
+    linear = matrix.ptap(interpolation)
+    linear.setOption(PETSc.Mat.Option.SPD, True)
+    method.setType("mg")
+    method.setMGLevels(2)
+    method.setMGInterpolation(1, interpolation)
+    method.getMGCoarseSolve().setOperators(linear)
+    small = linear.size[0] <= FACTORISED[domain.dimension]
+    coarse = _cholesky(linear) if small else _aggregation(linear, positions[corners])
+    smoothing: Options = {"mg_levels_pc_type": "pbjacobi", "mg_levels_ksp_max_it": 1}
+    return smoothing | {f"mg_coarse_{name}": value for name, value in coarse.items()}

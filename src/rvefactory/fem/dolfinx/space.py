@@ -1,7 +1,6 @@
 """A mesh in DOLFINx as a `Discretisation`. A voxel cell is the mesh of its own hexahedra."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from rvefactory.fem.discretisation import Patch, Preconditioner, Shear, Snapshot
 from rvefactory.fem.dolfinx.domain import Domain
 from rvefactory.fem.dolfinx.element import QuadratureElement
 from rvefactory.fem.dolfinx.forms import Gradient, stiffness_matrix
-from rvefactory.fem.dolfinx.inverse import Inverse
+from rvefactory.fem.dolfinx.inverse import FACTORISED, Inverse
 from rvefactory.fem.element import Element
 from rvefactory.fem.moduli import Moduli
 from rvefactory.fem.ranks import Ranks
@@ -24,10 +23,8 @@ from rvefactory.meshes.topology import on_faces
 
 FEWEST_ELEMENTS = 16
 """For a rank. With fewer, every rank solves the whole cell."""
-FACTORISED = {2: 2_000_000, 3: 20_000}
-"""By dimension: up to this many unknowns, a Cholesky factor is faster than multigrid."""
 AFFORDABLE = {2: 5_000_000, 3: 200_000}
-"""Up to this many, it takes over where multigrid is slow."""
+"""By dimension: up to this many unknowns, a Cholesky factor takes over where multigrid is slow."""
 
 
 class DolfinxSpace:
@@ -76,7 +73,6 @@ class DolfinxSpace:
     def collect(self, vector: np.ndarray) -> None:
         self.gradient.apply_transposed(vector[self.size :], vector[: self.size])
 
-    @cached_property
     def _stiffness(self) -> PETSc.Mat:
         plane = "stress" if self.cell.plane == "stress" else None
         elastic = np.empty((len(self.domain.cells), *[3 if plane else 6] * 2))
@@ -90,7 +86,10 @@ class DolfinxSpace:
             self._latest = None  # free it before the next is built
             faces = np.logical_or(*on_faces(self.solid))[self._own_nodes] & (not self.cell.periodic)
             held = (faces @ held_axes(self.cell.dimension, shear).T).ravel()
-            self._latest = shear, Inverse(self._stiffness, held, self.positions(), self.factorised)
+            inverse = Inverse(
+                self._stiffness(), self.domain, held, self.positions(), self.factorised
+            )
+            self._latest = shear, inverse
         return self._latest[1]
 
     def factorise(self) -> bool:
