@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from rvefactory import meshes
 from rvefactory.cell import Cell
 from rvefactory.fem.discretisation import Patch, Preconditioner, Shear, Snapshot, held_axes
+from rvefactory.fem.dolfinx import garbage
 from rvefactory.fem.dolfinx.domain import Domain
 from rvefactory.fem.dolfinx.element import QuadratureElement
 from rvefactory.fem.dolfinx.forms import Gradient, stiffness_matrix
@@ -43,7 +44,9 @@ class DolfinxSpace:
         shared = len(self.elements) >= FEWEST_ELEMENTS * comm.size
         self.ranks = Ranks(comm if shared else MPI.COMM_SELF)
 
+        garbage.collect(self.ranks.comm)
         self.domain = Domain(self.solid, self.unit, cell.periodic, self.ranks)
+        garbage.watch(self, self.domain.mesh, self.ranks.comm)
         self.gradient = Gradient(self.domain)
         self.size, points = d * self.domain.owned, self.gradient.weights.shape[1]
         self.element: Element = QuadratureElement(d, cell.bbar, cell.plane == "stress", points)
