@@ -31,9 +31,15 @@ def draw(
     asked, periodic = settings.mesh or MeshSettings(), settings.boundary == "periodic"
     if isinstance(source, File) and meshes.is_mesh(source.file):
         return _of_order(meshes.read_mesh(source.file), asked.order, settings)
-    size = asked.size or max(getattr(source, "shape", [1])) / ELEMENTS_ALONG
     voids = [label for label in (0, 1) if settings.phase_of(label) == "void"]
-    return meshes.mesh_particles(source, rng, size, asked.order or 2, periodic, voids)
+    return meshes.mesh_particles(source, rng, *meshing(settings), periodic, voids)
+
+
+def meshing(settings: CellSettings) -> tuple[float, int]:
+    """The size and order of the elements of a generator's mesh."""
+    asked = settings.mesh or MeshSettings()
+    longest = max(getattr(settings.microstructure, "shape", [1]))
+    return asked.size or longest / ELEMENTS_ALONG, asked.order or 2
 
 
 def _of_order(mesh: Mesh, order: int | None, settings: CellSettings) -> Mesh:

@@ -11,13 +11,13 @@ POROUS = {0: ROCK, 1: "void"}
 
 
 def cell_of(labels, boundary="confined", phases=POROUS, **settings):
-    solver = "quadtree" if np.ndim(labels) == 2 else "dolfinx"
+    solver = "quadtree" if np.ndim(labels) == 2 else "voxel"
     block = {"phases": phases, "boundary": boundary, "solver": solver} | settings
     return api.load_cell(block, labels=np.asarray(labels, np.uint8))
 
 
 def generated(seed, microstructure, phases=POROUS, **settings):
-    solver = "quadtree" if len(microstructure.get("shape", "xy")) == 2 else "dolfinx"
+    solver = "quadtree" if len(microstructure.get("shape", "xy")) == 2 else "voxel"
     block = {"microstructure": microstructure, "phases": phases, "seed": seed, "solver": solver}
     return api.load_cell(block | settings)
 

@@ -31,13 +31,21 @@ SOLID = {"law": "elastic", "young": 16, "poisson": 0.22}
 
 def walks(edge=3, **settings):
     cell = {"microstructure": {"shape": [edge] * 3}, "phases": {0: PLASTIC}, "kinematics": "small"}
-    return {"cell": cell, "loading": {"increments": 4}, "samples": {"train": 6}} | settings
+    study = {"cell": cell, "loading": {"increments": 4}, "samples": {"train": 6}, "recheck": 0}
+    return study | settings
 
 
 def pores(**settings):
     circles = {"generator": "circles", "shape": [24, 24], "count": [1, 4], "radius": [2, 3]}
     cell = {"microstructure": circles, "phases": {0: SOLID, 1: "void"}, "solver": "quadtree"}
     return {"cell": cell, "samples": {"train": 6}, "recheck": 0} | settings
+
+
+def plates(**settings):
+    """True meshes, a new one for each sample."""
+    circles = {"generator": "circles", "shape": [24, 24], "count": [1, 2], "radius": [3, 5]}
+    cell = {"microstructure": circles, "phases": {0: SOLID, 1: "void"}, "mesh": {"size": 6}}
+    return {"cell": cell, "samples": {"train": 4}} | settings
 
 
 class Project:

@@ -169,7 +169,7 @@ def test_an_added_image_adds_no_other_to_those_that_are_solved_again(here):
         for number in range(count):
             np.save(here / f"config/{number}.npy", np.zeros((2, 2 + number), int))
         here.write(a={"cell": scan(folder=".") | {"solver": "quadtree"}, "recheck": 0.2})
-        tasks = [task for task in Plan(CONFIG).pending if task.work == "fem"]
+        tasks = [task for task in Plan(CONFIG).pending if task.work == "images dolfinx"]
         return {Path(file).stem for task in tasks for file in task.order.files}
 
     before = rechecked(60)
@@ -197,9 +197,14 @@ def test_the_campaign_is_as_large_as_promised(here):
         for task in Plan(REPOSITORY / "config/campaign.yaml").pending
         if task.stage == "simulate"
     ]
-    walked = sum(len(task.order.ids) for task in tasks if task.work == "walks")
+    walked = sum(len(task.order.ids) for task in tasks if task.work.startswith("paths"))
     assert walked >= 2000
     assert sum(len(task.order.ids) for task in tasks) - walked >= 20_000
+    meshed = [
+        task for task in Plan(REPOSITORY / "config/campaign.yaml", 8).pending if "gmsh" in task.work
+    ]
+    assert {task.work for task in meshed} == {"paths gmsh", "images gmsh"}
+    assert min(task.request.ranks for task in meshed) > 1
 
 
 def test_the_published_schema_is_current_and_accepts_the_shipped_configs():

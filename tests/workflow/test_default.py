@@ -19,10 +19,13 @@ def test_the_default_config_ends_in_models_that_beat_their_baselines(project):
             assert metrics["headline"]["value"] < metrics["headline"]["baseline"], (file, name)
             types.add(metrics["provenance"]["settings"]["model"]["type"])
     assert types >= {"paper_hyperelastic", "paper_viscoelastic", "paper_plastic_2", "paper_cnn"}
-    assert max(read_provenance(chunk)["ranks"] for chunk in project.chunks()) == 2
+    records = map(read_provenance, project.chunks())
+    meshed = {(each["study"], each["ranks"]) for each in records if "gmsh" in each["packages"]}
+    assert meshed == {("fibres", 2), ("porous", 2)}
 
     page = (project / "results/report.html").read_text()
     assert page.count("<img ") >= 8
+    assert page.count("Recheck by DOLFINx<") == 3 and "solvers disagree" not in page
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.{6})', page)
     )

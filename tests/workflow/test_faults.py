@@ -176,7 +176,7 @@ def test_samples_that_stop_converging_are_kept_counted_and_limited(project):
     project.write(study=settings)
     output = project.snakemake(fails=True)
     listed = re.findall(r"^train/(\d+): increment \d+: .*cannot carry", output, re.MULTILINE)
-    assert f"{len(listed)} of 5 samples stopped converging" in output
+    assert f"{len(listed)} of 5 samples failed" in output
     assert not (project / DATASET).exists()
 
     project.write(study=settings | {"failure_share": 0.9})
@@ -187,4 +187,4 @@ def test_samples_that_stop_converging_are_kept_counted_and_limited(project):
         # The yield stress is a quarter of the load, so four increments are safely below it.
         assert set(stored["train/increments"][failed]) <= {4, 5}
     page = (project / "results/report.html").read_text()
-    assert f"Samples that stopped converging: {len(listed)}." in page
+    assert f"Samples that failed: {len(listed)}." in page

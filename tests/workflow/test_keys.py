@@ -10,7 +10,7 @@ import grimp
 import imageio.v3 as iio
 import numpy as np
 import pytest
-from workflow.project import SOLID, pores, walks
+from workflow.project import SOLID, plates, pores, walks
 
 from rvefactory.plan import keys, sources
 from rvefactory.plan.planner import Plan
@@ -18,7 +18,10 @@ from rvefactory.plan.tasks import STAGES, Request
 from rvefactory.stages import job
 
 CONFIG = Path("config/config.yaml")
-SIMULATIONS = {"walks", "fem", "quadtree"}
+VOXEL = {"paths voxel", "images voxel"}
+GMSH = {"paths gmsh", "images gmsh"}
+DOLFINX = {"paths dolfinx", "images dolfinx"} | GMSH
+SIMULATIONS = VOXEL | DOLFINX | {"images quadtree"}
 TRAININGS = {"train paths", "train images"}
 EVALUATIONS = {"evaluate paths", "evaluate images"}
 
@@ -75,7 +78,14 @@ def test_every_function_that_a_job_calls_is_in_its_key(here):
     shutil.copy(here / "config/lab.csv", here / "config/test.csv")
     counts = {"train": 4, "test": 2, "unlike": 0}
     here.write(
-        a=walks(samples=counts, models={"m": {"type": "recurrent", "epochs": 1}}),
+        a=walks(samples=counts, recheck=0.25, models={"m": {"type": "recurrent", "epochs": 1}}),
+        voxels=pores(cell=pores()["cell"] | {"solver": "voxel"}, samples={"train": 1}),
+        plates=plates(samples={"train": 1}),
+        plate=plates(
+            cell=plates()["cell"] | {"kinematics": "small"},
+            loading={"components": "plane", "increments": 1},
+            samples={"train": 1},
+        ),
         b=pores(samples=counts, recheck=0.25, models={"m": {"type": "stiffness", "epochs": 1}}),
         c={"data": {"paths": "lab.csv", "test": "test.csv"}},
     )
@@ -116,7 +126,10 @@ def test_every_function_that_a_job_calls_is_in_its_key(here):
         ("stages/simulate.py", SIMULATIONS),
         ("stages/learn.py", TRAININGS | EVALUATIONS | {"metrics"}),
         ("stages/gather.py", {"gather"}),
-        ("fem/solver.py", {"walks", "fem"}),
+        ("fem/solver.py", VOXEL | DOLFINX),
+        ("fem/voxel/green.py", VOXEL),
+        ("fem/dolfinx/forms.py", DOLFINX),
+        ("meshes/cad.py", GMSH),
         ("surrogates/training.py", TRAININGS | EVALUATIONS),
         ("surrogates/paths/evaluation.py", {"evaluate paths"}),
         ("report/page.html.j2", {"report"}),
@@ -158,7 +171,7 @@ def test_an_edit_reruns_what_it_can_change(edit):
     assert edit("stages/gather.py") == {"train a m"}
     assert edit("store/writing.py") == edit("stages/learn.py") == {"train a m", "train lab m"}
     assert edit("laws/neo_hookean.py") == edit("surrogates/paths/evaluation.py") == set()
-    assert edit("fem/new.py") == set()
+    assert edit("fem/new.py") == edit("fem/dolfinx/forms.py") == edit("meshes/cad.py") == set()
     assert edit("fem/solver.py", "def late():\n    from rvefactory.fem import new\n") == simulated
     assert edit("fem/new.py", "MORE = 1\n") == simulated
 

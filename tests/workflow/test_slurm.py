@@ -16,6 +16,7 @@ from workflow.project import (
     WITHOUT_REPORT,
     Project,
     assert_same_data,
+    plates,
     pores,
     ranks_among,
     walks,
@@ -102,6 +103,17 @@ def test_a_study_runs_on_cpu_and_gpu_partitions(site, cluster):
         for job in (details(cluster, id) for id in submitted(output))
     )
     assert all(earlier[1] <= later[0] for earlier, later in itertools.pairwise(spans))
+
+
+def test_a_mesh_study_runs_with_each_sample_across_two_nodes(site, cluster, tmp_path):
+    site.write(study=plates(resources={"ranks_per_sample": 2, "chunk": 2}))
+    assert len(submitted(site.run(*SNAKEMAKE, *WITHOUT_REPORT))) == 2
+    for record in map(read_provenance, site.chunks()):
+        assert details(cluster, record["slurm_job"])["NumNodes"] == "2"
+        assert record["ranks"] == 2 and "petsc4py" in record["packages"]
+    local = Project(tmp_path / "local", study=plates())
+    local.snakemake(*WITHOUT_REPORT)
+    assert_same_data(local / DATASET, site / DATASET)
 
 
 def test_preflight_proves_mpi_and_names_an_unusable_gpu(site):

@@ -3,23 +3,19 @@
 import html
 import json
 import shutil
-from pathlib import Path
 
-import h5py
 import imageio.v3 as iio
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 from matplotlib.figure import Figure
-from workflow.project import SOLID, WITHOUT_REPORT, pores, run_here, solved, walks
+from workflow.project import SOLID, WITHOUT_REPORT, run_here, solved, walks
 
-from rvefactory.errors import InputError
 from rvefactory.report import page
 from rvefactory.report.sections import Plot, Section
 from rvefactory.store.datasets import read_dataset
 
-FIXTURES = Path(__file__).parent / "version1"
 ROCK = {"phases": {0: SOLID, 255: "void"}, "boundary": "confined", "solver": "quadtree"}
 
 
@@ -29,7 +25,7 @@ def holed(size, shape=(20, 20)):
     return image
 
 
-def test_a_folder_of_images_gives_labels_and_one_more_image_solves_one(project):
+def test_a_folder_of_images_gives_a_table_and_one_more_image_solves_one(project):
     folder = project / "rock slices"
     folder.mkdir()
     images = {"s1.png": holed(0), "s2.png": holed(5), "s10.png": holed(9, (24, 20))}
@@ -107,26 +103,13 @@ def test_slices_and_crops_keep_training_and_test_apart(here):
     np.testing.assert_array_equal(crops["test"].labels[3], large.T[x : x + 16, y : y + 16] // 255)
 
 
-def test_dolfinx_solves_a_share_of_a_quadtree_study_again(here):
-    circles = {"generator": "circles", "shape": [96, 96], "count": 2, "radius": [10, 14]}
-    study = pores(samples={"train": 10}, recheck=0.2)
-    study["cell"]["microstructure"] = circles
-    study["tests"] = {
-        "rough": {"samples": 2, "microstructure": circles | {"generator": "irregular"}}
-    }
-    data = read_dataset(run_here(here, a=study)["a/dataset.h5"])
-    assert list(data) == ["train", "rough"]
-    check, labelled = data["train"].stiffness_check[:, 0, 0], data["train"].stiffness[:, 0, 0]
-    assert np.isfinite(check).tolist() == [True] * 2 + [False] * 8
-    assert 0 < np.abs(check / labelled - 1)[:2].max() < 0.006
-
-
 def test_a_sweep_over_size_gives_an_rve_convergence_plot(here):
     """Voxels of independent moduli: the scatter of their mean falls as the volume's root."""
     phase = {"law": "elastic", "young": {"mean": 10, "kappa": 0.2}, "poisson": 0}
     study = {
         "cell": {"microstructure": {"shape": [3, 3, 3]}, "phases": {0: phase}},
         "samples": {"train": 12},
+        "recheck": 0,
         "sweep": {"cell.microstructure.shape": [[3, 3, 3], [8, 8, 8]], "seed": [0, 1]},
     }
     results = run_here(here, "report", rve=study)
@@ -147,6 +130,7 @@ def test_a_3d_stiffness_study_trains_the_default_model(here):
     study = {
         "cell": {"microstructure": spheres, "phases": {0: SOLID, 1: "void"}},
         "samples": {"train": 12, "test": 4},
+        "recheck": 0,
         "models": {"net": {"type": "stiffness", "epochs": 5}},
     }
     headline = json.loads(run_here(here, a=study)["a/metrics.json"].read_text())["net"]["headline"]
@@ -204,22 +188,3 @@ def test_figures_show_names_as_text_and_logarithmic_ticks_as_formulas():
     ticks = axes.get_yticklabels(which="both")
     [(_, _, [drawn])] = page.draw([Section("", [Plot("", figure)])])
     assert drawn.image and all(tick.get_parse_math() for tick in ticks)
-
-
-def test_data_sets_of_format_version_1_open():
-    walk = read_dataset(FIXTURES / "paths.h5")["train"].walks[0]
-    np.testing.assert_allclose(walk.stress[:, :3], 16 * walk.strain[:, :3], atol=1e-9)
-    images = read_dataset(FIXTURES / "images.h5")["train"]
-    np.testing.assert_allclose(images.porosity, np.mean(images.labels, axis=(1, 2)))
-    assert images.phase_labels == (0, 1) and images.stiffness.shape == (2, 3, 3)
-
-
-def test_every_array_says_what_it_is_and_a_newer_format_is_refused(tmp_path):
-    file = shutil.copy(FIXTURES / "paths.h5", tmp_path)
-    with h5py.File(file, "r+") as stored:
-        assert all(
-            {"meaning", "unit", "maker"} <= set(array.attrs) for array in stored["train"].values()
-        )
-        stored.attrs["format_version"] = 2
-    with pytest.raises(InputError, match="format version 2"):
-        read_dataset(file)

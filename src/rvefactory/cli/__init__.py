@@ -18,7 +18,17 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-SIMULATION_PACKAGES = {"basix", "dolfinx", "mpi4py", "petsc4py", "pyfftw", "sksparse", "ufl"}
+SIMULATION_PACKAGES = {
+    "basix",
+    "dolfinx",
+    "dolfinx_mpc",
+    "gmsh",
+    "mpi4py",
+    "petsc4py",
+    "pyfftw",
+    "sksparse",
+    "ufl",
+}
 
 for command in (
     studies.init,

@@ -27,6 +27,7 @@ FOLLOWS = {
 
 def explain(plan: Plan) -> Iterator[str]:
     yield f"{plan.config} is valid."
+    yield from plan.notes
     earlier = _earlier_identities()
     groups: dict[tuple[str, str], list[Task]] = {}
     for task in sorted(plan.pending, key=lambda task: STAGES.index(task.stage)):

@@ -13,14 +13,14 @@ from mpi4py import MPI
 from rvefactory.config.microstructure import File
 from rvefactory.config.reading import validate
 from rvefactory.config.stream import Stream
-from rvefactory.errors import InputError
+from rvefactory.errors import InputError, SolverError
 from rvefactory.fem import CellSolver
 from rvefactory.loading import path_table
 from rvefactory.plan.orders import arithmetics
 from rvefactory.plan.splits import members_of
 from rvefactory.stages.samples import Images, Walks
 from rvefactory.store.chunks import ID_DIGITS
-from rvefactory.store.datasets import open_store_file
+from rvefactory.store.datasets import open_store_file, read_cell
 from rvefactory.store.hashing import digest, fingerprint
 
 
@@ -35,13 +35,16 @@ def resimulate(dataset: Path, sample: str, fields: Path | None) -> None:
         split, row = _find(stored, sample)
         stream, id = _stream(split), split["id"][row].decode()
         if stream.kind == "images":
-            images = Images(stream, comm, _sources(stream, id))
-            new, old = images.solve(id).values["stiffness"], split["stiffness"][row]
+            id, sources = _source(stream, id, stored.attrs["format_version"])
+            images = Images(stream, comm, sources)
+            solved = images.solve(id).values
+            if solved["failure"]:
+                raise SolverError(solved["failure"])
+            new, old = solved["stiffness"], split["stiffness"][row]
             text = json.dumps({"stiffness": new.tolist()}) + "\n"
-            cell = images.cell(id)[0]
-            if fields and stream.cell.solver == "quadtree":
-                settings = stream.cell.model_copy(update={"solver": "dolfinx"})
-                cell = replace(cell, settings=settings)
+            cell = images.draw(id).cell
+            if stream.cell.solver == "quadtree":  # it writes no fields
+                cell = replace(cell, settings=stream.cell.model_copy(update={"solver": "voxel"}))
             solver = CellSolver(cell, comm)
         else:
             walks = Walks(stream, comm)
@@ -78,7 +81,7 @@ def _stream(split: h5py.Group) -> Stream:
     if "stream" not in split.attrs:
         raise InputError("these paths were measured or imported, so there is no cell to solve")
     written = json.loads(split.attrs["stream"])
-    stream = validate(Stream, written)
+    stream = validate(Stream, written | {"cell": read_cell(split)})
     if (
         digest(fingerprint(_as_written(stream.essentials(), written)))
         != split.attrs["stream_digest"]
@@ -103,10 +106,16 @@ def _as_written(settings: Any, written: Any) -> Any:
     return settings if settings is None or isinstance(settings, Path) else written
 
 
-def _sources(stream: Stream, id: str) -> dict[str, File]:
+def _source(stream: Stream, id: str, version: int) -> tuple[str, dict[str, File]]:
+    """The id that a sample has today; and by that id, how to read it if it is the user's image."""
     if not stream.of_files:
-        return {}
-    members = dict(members_of(stream))
-    if id not in members:
-        raise InputError("the sample's image has changed or gone, or another release solved it")
-    return {id: members[id].source}
+        return id, {}
+    for today, member in members_of(stream):
+        if id == (today if version > 1 else _id_in_version_1(member.source)):
+            return today, {today: member.source}
+    raise InputError("the sample's image has changed or gone")
+
+
+def _id_in_version_1(source: File) -> str:
+    """It hashed the image and its settings, which had no `pattern` and no `raw.offset`."""
+    return digest(fingerprint(source.model_dump(exclude={"pattern": True, "raw": {"offset"}})))

@@ -37,7 +37,7 @@ def train_model(data: Path, model: str, folder: Path, seed: int) -> None:
         "code": code_of(f"train {family_of(settings)}").digest,
     }
     record = {"stage": "train", "key": digest(identity), "settings": resolved, "identity": identity}
-    record |= {"git": git_state(), **describe_process()}
+    record |= {"git": git_state(), **describe_process(["numpy", "torch"])}
     # Checkpoints are resumed only by the training that wrote them.
     scratch = folder / f".{record['key']}"
     surrogates.train(settings, splits["train"], scratch, seed=seed, provenance=record)

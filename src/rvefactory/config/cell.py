@@ -85,7 +85,7 @@ class CellSettings(Settings):
             raise ValueError(f"solver: {self.solver} takes voxels. Allowed for a mesh: dolfinx")
         if self.mesh and source is None:
             raise ValueError("mesh needs a microstructure: a generator, or a mesh file")
-        if not self._mesh_file:
+        if not self.mesh_file:
             for name in {key for key in self.phases if isinstance(key, str)} - {"rest"}:
                 raise ValueError(f"phases: '{name}' is no label. Allowed: a whole number, or rest")
         elif source and (given := source.model_dump(exclude_defaults=True, exclude={"file"})):
@@ -94,13 +94,13 @@ class CellSettings(Settings):
             raise ValueError("mesh.size is for a generator's shapes, and this file is a mesh")
 
     @property
-    def _mesh_file(self) -> bool:
+    def mesh_file(self) -> bool:
         source = self.microstructure
         return isinstance(source, File) and source.file.suffix.lower() in MESH_FORMATS
 
     @property
     def meshed(self) -> bool:
-        return self.mesh is not None or self._mesh_file
+        return self.mesh is not None or self.mesh_file
 
     def phase_of(self, label: int) -> Phase | None:
         return self.phases.get(label, self.phases.get("rest"))

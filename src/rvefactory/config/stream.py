@@ -38,6 +38,11 @@ class Stream(Settings):
         return self.kind == "images" and isinstance(self.cell.microstructure, Folder | Slices)
 
     @property
+    def runs_gmsh(self) -> bool:
+        """Is its cell the mesh of a generator's shapes?"""
+        return self.cell.mesh is not None and not self.cell.mesh_file
+
+    @property
     def laws(self) -> dict[str, Law]:
         """By phase."""
         return {str(label): law for label, law in self.cell.phases.items() if law != "void"}

@@ -63,10 +63,13 @@ class Study(Settings):
     models: dict[Name, ModelSettings] = {}
     seed: NonNegativeInt = 0
     """Of the samples and of training."""
-    recheck: Share = 0.02
-    """The share of a quadtree study's images that DOLFINx solves again."""
+    recheck: Share | None = None
+    """The share of a voxel or quadtree study that DOLFINx solves again.
+
+    Default: 0.02, where its cost is modest.
+    """
     failure_share: Share = 0.01
-    """The study stops when more than this share of its samples fails to converge."""
+    """The study stops when more than this share of its samples fails."""
     sweep: Sweep = {}
     """Dotted keys of this study, each with the values to try. Every combination is run."""
     resources: Resources = Resources()

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from rvefactory.config.resources import Resources
 from rvefactory.microstructure import Member
+from rvefactory.plan.costs import Cost
 from rvefactory.plan.orders import Simulate
 from rvefactory.plan.tasks import Request, Task
-from rvefactory.plan.trial import Cost, Trial
+from rvefactory.plan.trial import Trial
 from rvefactory.store import chunks
 from rvefactory.store.hashing import input_hash, portable
 

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from rvefactory.config.stream import Stream
+from rvefactory.errors import InputError
 from rvefactory.plan.sources import Imported, Source, file_of, meaning, read_source
 from rvefactory.store.hashing import PACKAGE, digest
 
@@ -26,8 +28,14 @@ class Work:
 
 
 _SIMULATE = "stages.simulate:simulate"
-_FIELDS = "fem.voxel.fields"
 _LOADING = ("loading", "config.loading")
+_NOT_FOR = {
+    "voxel": ("quadtree", "fem.dolfinx", "fem.voxel.fields", "meshes"),
+    "quadtree": ("fem", "meshes"),
+    "dolfinx": ("quadtree", "fem.voxel", "fem.dolfinx.fields", "meshes.generating"),
+    "gmsh": ("quadtree", "fem.voxel", "fem.dolfinx.fields"),
+}
+"""By solver. `gmsh` is DOLFINx on the mesh of a generator's shapes."""
 
 
 def _learning(entry: str, family: str, other: str) -> Work:
@@ -36,9 +44,15 @@ def _learning(entry: str, family: str, other: str) -> Work:
 
 
 WORKS = {
-    "walks": Work(_SIMULATE, unused=("quadtree", _FIELDS)),
-    "fem": Work(_SIMULATE, unused=("quadtree", _FIELDS, *_LOADING)),
-    "quadtree": Work(_SIMULATE, unused=("fem", *_LOADING)),
+    **{
+        f"paths {solver}": Work(_SIMULATE, unused=unused)
+        for solver, unused in _NOT_FOR.items()
+        if solver != "quadtree"
+    },
+    **{
+        f"images {solver}": Work(_SIMULATE, unused=(*unused, *_LOADING))
+        for solver, unused in _NOT_FOR.items()
+    },
     "gather": Work("stages.gather:gather"),
     "import": Work("stages.existing:import_data"),
     "train paths": _learning("train", "paths", other="images"),
@@ -46,7 +60,7 @@ WORKS = {
     "evaluate paths": _learning("evaluate", "paths", other="images"),
     "evaluate images": _learning("evaluate", "images", other="paths"),
     "metrics": Work("stages.learn:collect_metrics", unused=("surrogates",)),
-    "report": Work("stages.report:report"),
+    "report": Work("stages.report:report", unused=("meshes",)),
 }
 
 COMPUTE_NOTHING = (
@@ -70,9 +84,10 @@ DISTRIBUTIONS = {
     "SimpleITK": ("simpleitk",),
     "basix": ("fenics-basix",),
     "dolfinx": ("fenics-dolfinx",),
+    "ffcx": ("fenics-ffcx",),
     "sksparse": ("scikit-sparse",),
     "tifffile": ("tifffile", "imagecodecs"),
-    "ufl": ("fenics-ufl", "fenics-ffcx"),
+    "ufl": ("fenics-ufl",),
     "vtkmodules": ("vtk",),
 }
 """What is installed for an import, where that has another name or needs a second library."""
@@ -88,6 +103,14 @@ class Code:
     @functools.cached_property
     def digest(self) -> str:
         return code_digest(self.files)
+
+
+def work_of(stream: Stream) -> str:
+    """The entry of WORKS that solves its samples."""
+    solver = "gmsh" if stream.runs_gmsh else stream.cell.solver
+    if (work := f"{stream.kind} {solver}") not in WORKS:
+        raise InputError(f"cell: solver: {solver} gives stiffness only. For a path: voxel, dolfinx")
+    return work
 
 
 def code_digest(files: Iterable[str]) -> str:

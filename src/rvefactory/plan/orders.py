@@ -65,7 +65,9 @@ class Simulate(Order):
 class GatheredSplit:
     samples: Selection
     recheck: Selection | None
-    """Those that another solver solves again."""
+    """Those that DOLFINx solves again."""
+    recheck_note: str
+    """Why those are fewer than usual."""
     members: list[tuple[str, str, int]]
     """The id, name and group of each of the user's images."""
     asked: bool
@@ -88,7 +90,8 @@ class Gather(Order):
         return self.essentials() | {"streams": streams}
 
     def essentials(self) -> dict[str, Any]:
-        return {"failure_share": self.failure_share}
+        notes = {name: each.recheck_note for name, each in self.splits.items() if each.recheck_note}
+        return {"failure_share": self.failure_share, "recheck": notes}
 
 
 @dataclass(frozen=True)

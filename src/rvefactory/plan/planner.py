@@ -19,6 +19,7 @@ from rvefactory.plan import keys, links, orders, siblings
 from rvefactory.plan.chunking import Demand, simulation_tasks
 from rvefactory.plan.existing import resolve_data
 from rvefactory.plan.outlines import DataSet
+from rvefactory.plan.rechecks import recheck_of
 from rvefactory.plan.splits import PlannedSplit, splits_of
 from rvefactory.plan.suitability import require_suitable
 from rvefactory.plan.tasks import Identity, InputKeys, Request, Selection, Task
@@ -52,6 +53,8 @@ class Plan:
         """For each study, and for the report: names under results/, and their stored files."""
         self.identities: dict[str, Identity] = {}
         """By task label, for every variant, so that a later check can say what changed."""
+        self.notes: list[str] = []
+        """What it leaves out, and why."""
         self._demands: dict[str, Demand] = {}
         self._gathered: dict[str, dict[str, set[str]]] = {}
         self._data: dict[str, DataSet] = {}
@@ -205,14 +208,15 @@ class Plan:
 
         splits = {}
         for name, split in planned.items():
-            samples, recheck = select(name, split), None
-            quadtree = study.cell.solver == "quadtree" and study.recheck
-            if quadtree and (again := split.rechecked(study.recheck)).count:
-                recheck = select(f"{name} recheck", again)
+            samples = select(name, split)
+            again = recheck_of(study, name, split, self._demands[samples.stream].trial)
+            if again.note:
+                self.notes.append(f"The recheck of {label} {name} is {again.note}.")
             identity = self._demands[samples.stream].template.identity
             splits[name] = orders.GatheredSplit(
                 samples=samples,
-                recheck=recheck,
+                recheck=select(f"{name} recheck", again.split) if again.split.count else None,
+                recheck_note=again.note,
                 members=split.named,
                 asked=split.asked,
                 stream=portable(split.stream.model_dump()),
@@ -237,8 +241,7 @@ class Plan:
     def _demand(
         self, label: str, name: str, stream: Stream, laws: dict[str, str], resources: Resources
     ) -> Demand:
-        solver = "quadtree" if stream.cell.solver == "quadtree" else "fem"
-        work = solver if stream.kind == "images" else "walks"
+        work = keys.work_of(stream)
         task = self._keyed("simulate", work, label, name, orders.Simulate(stream), {}, laws)
         return self._demands.setdefault(task.key, Demand(task, Trial(stream), resources))
 

@@ -1,6 +1,5 @@
 """Which samples each split of a study holds."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -35,20 +34,6 @@ class PlannedSplit:
     @property
     def named(self) -> list[tuple[str, str, int]]:
         return [(id, member.name, member.group) for id, member in self.members]
-
-    def rechecked(self, share: float) -> "PlannedSplit":
-        """A share of its samples, for DOLFINx. They stay the same when the split grows."""
-        cell = self.stream.cell.model_copy(update={"solver": "dolfinx"})
-        stream = self.stream.model_copy(update={"cell": cell})
-        if not self.members:
-            return PlannedSplit(stream, math.ceil(round(share * self.count, 6)), asked=False)
-        # By the image's own hash, so that adding one image never adds another.
-        members = [
-            (id, member) for id, member in self.members if int(id, 16) < share * 16 ** len(id)
-        ]
-        if not members and self.members[0][1].split == "train":
-            members = self.members[:1]
-        return PlannedSplit(stream, len(members), members, asked=False)
 
 
 def splits_of(study: Study, cell: CellSettings) -> dict[str, PlannedSplit]:

@@ -1,7 +1,7 @@
 """Build a stream's samples without solving them: bad input shows early, and so does the cost."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,32 +18,23 @@ from rvefactory.errors import InputError
 from rvefactory.microstructure import Member
 from rvefactory.microstructure.readers import read_cropped
 from rvefactory.microstructure.segmentation import segment
+from rvefactory.plan import costs
 from rvefactory.tensors.components import IN_PLANE, NAMES
 
 LARGEST_TRIAL = 128**3
 """A generated cell with more voxels is too much work for a login node."""
 PATHS_TRIED = 8
-SECONDS_PER_VOXEL = {"quadtree": 2e-7, "2-D": 4e-6, "3-D": 3e-5, "small": 1e-6, "finite": 1.8e-6}
-"""Core-seconds for a stiffness, or for one increment at small or finite strain."""
-
-
-@dataclass(frozen=True)
-class Cost:
-    """Rough, and for one sample."""
-
-    seconds: float
-    bytes: int
-    memory_mb: int
-    """To solve it, beyond the libraries."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The voxels of one sample."""
+    """The voxels of one sample, or the picture of its mesh."""
 
     name: str
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
+    nodes: int | None = None
+    """Of its mesh."""
 
 
 class Trial:
@@ -51,19 +42,21 @@ class Trial:
         self.stream = stream
         self._read: dict[str, Grid] = {}
 
-    def cost(self, members: dict[str, Member]) -> Cost:
+    def cost(self, members: dict[str, Member]) -> costs.Cost:
         """`members` are the user's images by id, if the stream has any. Bad input raises."""
         self._check_settings()
-        shape = max((grid.shape for grid in self.grids(members)), key=math.prod)
-        voxels, cell = math.prod(shape), self.stream.cell
-        memory = voxels * (1000 if len(shape) == 2 else 5000) // 2**20
+        grid = max(self.grids(members), key=lambda grid: math.prod(grid.shape))
+        cell, nodes = self.stream.cell, grid.nodes or math.prod(grid.shape)
         if self.stream.kind == "images":
-            method = "quadtree" if cell.solver == "quadtree" else f"{len(shape)}-D"
-            return Cost(0.005 + voxels * SECONDS_PER_VOXEL[method], 500 + voxels // 30, memory)
-        self._check_paths(len(shape))
-        rows = self.stream.refine * np.mean([len(path.time) for path in self.paths[:PATHS_TRIED]])
-        seconds = rows * (3e-4 + voxels * SECONDS_PER_VOXEL[cell.kinematics])
-        return Cost(float(seconds), int(120 * rows), memory)
+            return costs.stiffness_cost(cell, grid.shape, nodes)
+        self._check_paths(len(grid.shape))
+        return costs.path_cost(cell, grid.shape, nodes, self.rows)
+
+    @property
+    def rows(self) -> float:
+        """Of a path, on average."""
+        lengths = [len(path.time) for path in self.paths[:PATHS_TRIED]]
+        return self.stream.refine * float(np.mean(lengths))
 
     @cached_property
     def paths(self) -> list[loading.LoadPath]:
@@ -81,6 +74,23 @@ class Trial:
             added = self.stream.name == "extended"
             advice = f". These test paths reach {EXTENSION} times as far; set samples.unlike: 0"
             raise InputError(f"{error}{advice if added else ''}") from None
+        if self.stream.runs_gmsh:
+            self._check_meshing()
+
+    def _check_meshing(self) -> None:
+        from rvefactory import geometry, meshes
+
+        cell = self.stream.cell
+        assert cell.microstructure
+        try:
+            meshes.require_meshable(cell.microstructure, *geometry.meshing(cell))
+        except InputError as error:
+            raise InputError(f"cell.mesh: {error}") from None
+        if cell.parameter_files:
+            raise InputError(
+                f"cell.mesh: {cell.parameter_files[0].file} gives a value for each voxel, and a "
+                "mesh has none. Leave out one of the two"
+            )
 
     def _check_paths(self, dimension: int) -> None:
         try:
@@ -123,6 +133,18 @@ class Trial:
 
     @cached_property
     def _drawn(self) -> Grid:
+        """A generator's voxels stand for its mesh, which has the same particles."""
+        from rvefactory import geometry
+
+        grid, cell = self._built(), self.stream.cell
+        if not self.stream.runs_gmsh:
+            return grid
+        assert cell.microstructure
+        return replace(
+            grid, nodes=costs.nodes_of_mesh(cell.microstructure, *geometry.meshing(cell))
+        )
+
+    def _built(self) -> Grid:
         from rvefactory.cell import build_cell  # imports scipy, which a finished plan does without
 
         stream, source = self.stream, self.stream.cell.microstructure
@@ -134,10 +156,14 @@ class Trial:
                 self._require_phases(segment(values, source.threshold, source.file))
         rng = np.random.default_rng(stream.cell.seed)
         split = stream.name if stream.kind == "images" else "train"
-        cell = build_cell(stream.cell, microstructure.build(source, rng, split) if source else None)
+        if source and not stream.cell.mesh_file:
+            cell = build_cell(stream.cell, microstructure.build(source, rng, split))
+        else:
+            cell = build_cell(stream.cell)
         if stream.kind == "paths" and not cell.materials:
             raise InputError("cell: no solid spans the cell, so it carries no load")
-        return Grid(stream.name, cell.labels.shape, cell.spacing)
+        nodes = len(cell.mesh.points) if cell.mesh else None
+        return Grid(stream.name, cell.labels.shape, cell.spacing, nodes)
 
     def _require_phases(self, labels: np.ndarray) -> None:
         listed = [label for label in self.stream.cell.phases if isinstance(label, int)]

@@ -45,7 +45,7 @@ def illustrate(
 def mesh_of(cell: Cell) -> Mesh | None:
     """None where no solid carries load."""
     if cell.labels.ndim != 2:
-        raise InputError("the quadtree solves 2-D cells only; use `solver: dolfinx` in 3-D")
+        raise InputError("the quadtree solves 2-D cells only; use `solver: voxel` in 3-D")
     if not cell.materials:
         return None
     matrices = [matrix.reshape(-1, 3, 3) for matrix in cell.elastic_matrices()]

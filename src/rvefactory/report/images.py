@@ -1,4 +1,4 @@
-"""The report on a stiffness study: its labels, and its models beside the baselines."""
+"""The report on a stiffness study: its images, and its models beside the baselines."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def sections(variants: list[Variant[ImageSet]]) -> list[Section]:
     found = []
     for variant in variants:
         suffix, folded = (f": {variant.name}", True) if variant.name else ("", False)
-        found.append(Section(f"Images and labels{suffix}", _labels(variant), folded))
+        found.append(Section(f"Images and their stiffness{suffix}", _images(variant), folded))
         if variant.models:
             found.append(Section(f"Models{suffix}", _models(variant), folded))
     swept = [_errors(each, "test").assign(Variant=each.name) for each in variants if each.name]
@@ -40,7 +40,7 @@ def sections(variants: list[Variant[ImageSet]]) -> list[Section]:
     return found
 
 
-def _labels(variant: Variant[ImageSet]) -> Items:
+def _images(variant: Variant[ImageSet]) -> Items:
     train = variant.splits["train"]
     items: Items = [DEFINITION]
     if variant.example:
@@ -55,36 +55,10 @@ def _labels(variant: Variant[ImageSet]) -> Items:
     young = apparent_constants(train.stiffness, train.plane)["young"]
     titles = {row: f"E = {value:.4g}" for row, value in enumerate(young[: plots.GALLERY])}
     items.append(Plot(caption, plots.gallery(train, titles)))
-    items.append(Plot("The label of every image.", plots.labels(variant.splits)))
-    if len(frame := _disagreement(variant.splits)):
-        caption = (
-            "The quadtree against DOLFINx, on the images that both solved. Differences of the "
-            "matrix are in the Frobenius norm. Images that carry no load count against the solid."
-        )
-        items.append(Table(caption, frame))
+    items.append(
+        Plot("The modulus and Poisson's ratio of every image.", plots.moduli(variant.splits))
+    )
     return items
-
-
-def _disagreement(splits: dict[str, ImageSet]) -> pd.DataFrame:
-    rows = []
-    for name, split in splits.items():
-        if split.stiffness_check is None:
-            continue
-        both = np.isfinite(split.stiffness_check + split.stiffness).all(axis=(1, 2))
-        if not both.any():
-            continue
-        ours, theirs = split.stiffness[both], split.stiffness_check[both]
-        young, reference = (apparent_constants(c, split.plane)["young"] for c in (ours, theirs))
-        differences = {
-            "Modulus": (np.abs(young - reference), np.abs(reference)),
-            "Matrix": tuple(np.linalg.norm(c, axis=(1, 2)) for c in (ours - theirs, theirs)),
-        }
-        row: dict[str, Any] = {"Split": name, "Images": int(both.sum())}
-        for title, (difference, size) in differences.items():
-            percent = 100 * difference / np.where(size > 0, size, split.phases.max())
-            row |= {f"{title}, mean (%)": percent.mean(), f"{title}, worst (%)": percent.max()}
-        rows.append(row)
-    return pd.DataFrame(rows)
 
 
 def _models(variant: Variant[ImageSet]) -> Items:

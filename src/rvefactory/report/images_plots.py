@@ -75,7 +75,7 @@ def solution(split: ImageSet, example: dict[str, np.ndarray]) -> Figure:
     return figure
 
 
-def labels(splits: dict[str, ImageSet]) -> Figure:
+def moduli(splits: dict[str, ImageSet]) -> Figure:
     figure, panels = _panels(2)
     porous = any(split.porosity.any() for split in splits.values())
     for name, split in splits.items():

@@ -3,13 +3,24 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from rvefactory.report.sections import Plot, Section, Table, Variant
+from rvefactory.report.sections import Plot, Section, Table, Variant, frame_of
+from rvefactory.results import PORE_CLOSES
 from rvefactory.store.datasets import PathSet, Split
 from rvefactory.store.lineage import summary
 
 FAILURES_SHOWN = 100
+EVENTS = {
+    "A pore closes": (
+        "Paths that end early because a pore closes: {}. Contact is not modelled, and their rows "
+        "up to there are valid."
+    ),
+    "Buckled": (
+        "Paths on which the cell buckled, and went on along a stable branch: {}. In dataset.h5, "
+        "unstable marks the rows."
+    ),
+}
+"""Columns that are shown only where they count something."""
 
 
 def headlines(study: str, variants: list[Variant]) -> list[dict[str, Any]]:
@@ -31,40 +42,43 @@ def _failures(split: Split) -> list[str]:
     return [walk.failure for walk in split.walks] if isinstance(split, PathSet) else split.failures
 
 
-def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    frame = pd.DataFrame(rows)
-    return frame if frame["Variant"].any() else frame.drop(columns="Variant")
-
-
 def samples(variants: list[Variant]) -> Section:
     counts, failed = [], []
     for variant in variants:
         for name, split in variant.splits.items():
             where, causes = {"Variant": variant.name, "Split": name}, _failures(split)
+            walks = split.walks if isinstance(split, PathSet) else []
+            rows = [row for row, cause in enumerate(causes) if cause and PORE_CLOSES not in cause]
             counts.append(
                 where
                 | {
                     "Samples": len(causes),
-                    "Not converged": sum(map(bool, causes)),
+                    "Failed": len(rows),
+                    "A pore closes": sum(PORE_CLOSES in cause for cause in causes),
+                    "Buckled": sum(bool(walk.unstable_rows) for walk in walks),
+                    "Solver": split.cell.get("solver"),
                     "Solver core-seconds": split.seconds.sum(),
                     "Median for a sample": np.median(split.seconds),
                 }
             )
-            for row in np.flatnonzero(list(map(bool, causes))):
+            for row in rows:
                 failed.append(where | {"Sample": split.names[row], "Cause": causes[row]})
-                if isinstance(split, PathSet):
-                    walk = split.walks[row]
+                if walks:
                     failed[-1] |= {
-                        "Increments kept": len(walk.time),
-                        "Least J": walk.volume_ratio_min,
+                        "Increments kept": len(walks[row].time),
+                        "Least J": walks[row].volume_ratio_min,
                     }
-    items: list[Plot | Table | str] = [Table("Samples in each split.", _frame(counts))]
+    frame = frame_of(counts)
+    totals = {column: frame[column].sum() for column in EVENTS}
+    frame = frame.drop(columns=[column for column, total in totals.items() if not total])
+    items: list[Plot | Table | str] = [Table("Samples in each split.", frame)]
+    items += [EVENTS[column].format(total) for column, total in totals.items() if total]
     if failed:
-        caption = f"Samples that stopped converging: {len(failed)}."
+        caption = f"Samples that failed: {len(failed)}."
         if len(failed) > FAILURES_SHOWN:
             caption += f" These are the first {FAILURES_SHOWN}; dataset.h5 lists them all."
-        items.append(Table(caption, _frame(failed[:FAILURES_SHOWN])))
-    return Section("Samples", items, folded=len(counts) > 16 and not failed)
+        items.append(Table(caption, frame_of(failed[:FAILURES_SHOWN])))
+    return Section("Samples", items, folded=len(counts) > 16 and len(items) == 1)
 
 
 def provenance(variants: list[tuple[str, dict[str, dict[str, Any]]]]) -> Section:
@@ -74,4 +88,4 @@ def provenance(variants: list[tuple[str, dict[str, dict[str, Any]]]]) -> Section
         for name, record in records.items()
     ]
     note = "rvefactory trace FILE follows any of these back to its chunks, and verifies the hashes."
-    return Section("Provenance", [Table(note, _frame(rows))], folded=True)
+    return Section("Provenance", [Table(note, frame_of(rows))], folded=True)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,12 @@ def _cell(value: Any) -> str:
     return str(value)
 
 
-def render(headlines: list[dict[str, Any]], studies: dict[str, Any], made: str) -> str:
+def render(
+    headlines: list[dict[str, Any]],
+    studies: dict[str, Any],
+    made: str,
+    warnings: Sequence[str] = (),
+) -> str:
     """`studies` holds, by name, what `draw` returned."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -76,5 +82,5 @@ def render(headlines: list[dict[str, Any]], studies: dict[str, Any], made: str) 
     caption = "Each model beside a trivial baseline, on samples that played no part in training."
     models = _draw(Table(caption, pd.DataFrame(headlines))) if headlines else None
     return environment.get_template("page.html.j2").render(
-        models=models, studies=studies, made=made
+        models=models, studies=studies, made=made, warnings=warnings
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rvefactory.store.datasets import Split
+from rvefactory.store.rechecks import Recheck
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Variant[S: Split]:
     """Such as `kappa=2`; empty without a sweep."""
     example: dict[str, np.ndarray] | None = None
     """The first training image's quadtree and stress, in a quadtree study."""
+    rechecks: dict[str, Recheck] = field(default_factory=dict)
+    """By split."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ class Table:
     caption: str
     frame: pd.DataFrame
     """Shown without its index; floats get four significant digits, and NaN a dash."""
+
+
+def frame_of(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """Without the column `Variant`, unless the study is a sweep."""
+    frame = pd.DataFrame(rows)
+    return frame if frame["Variant"].any() else frame.drop(columns="Variant")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """From a study's chunks to its data set."""
 
 import json
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,11 @@ import numpy as np
 from rvefactory.errors import UserError
 from rvefactory.plan.orders import Gather
 from rvefactory.plan.tasks import Selection, Task
+from rvefactory.results import PORE_CLOSES
 from rvefactory.store.chunks import Chunk, index_ids, read_chunk
 from rvefactory.store.labels import write_labels
-from rvefactory.store.writing import Batch, new_dataset, write_split
+from rvefactory.store.rechecks import read_recheck
+from rvefactory.store.writing import Batch, new_dataset, write_checks, write_split
 
 FAILURES_SHOWN = 50
 
@@ -22,6 +26,8 @@ def gather(task: Task[Gather], record: dict[str, Any]) -> list[str]:
     with new_dataset(task.folder / "dataset.h5", kind, record) as stored:
         for name in splits:
             _gather_split(task, name, stored.create_group(name))
+            for remark in _remarks(stored[name]):
+                print(f"{task.study} {name}: {remark}", file=sys.stderr)
         asked = [name for name, split in splits.items() if split.asked]
         _stop_past_failure_share(task, {name: stored[name] for name in asked})
     if kind == "paths":
@@ -50,13 +56,13 @@ def _gather_split(task: Task[Gather], name: str, split: h5py.Group) -> None:
     shared = _read(files[0]).shared | {"stream_digest": order.digest}
     shared |= {"cell": json.dumps(order.stream["cell"]), "stream": json.dumps(order.stream)}
     shared["law_digests"] = json.dumps(order.laws)
+    shared["recheck_note"] = order.recheck_note
     write_split(split, ids, shared, lambda: filter(None, map(batch, files)))
     if members:
         _, split["name"][:], split["group"][:] = zip(*members, strict=True)
     if order.recheck:
         for file in _chunks(task, order.recheck):
-            for row, sample in batch(file, count if members else order.recheck.count).items():
-                split["stiffness_check"][row] = sample.values["stiffness"]
+            write_checks(split, batch(file, count if members else order.recheck.count))
 
 
 def _chunks(task: Task[Gather], selection: Selection) -> list[Path]:
@@ -74,19 +80,27 @@ def _read(file: Path) -> Chunk:
         ) from None
 
 
+def _remarks(split: h5py.Group) -> Iterator[str]:
+    if closed := sum(PORE_CLOSES in cause for cause in split["failure"].asstr()[:]):
+        yield f"{closed} of {len(split['id'])} paths end where {PORE_CLOSES}; their rows are valid"
+    if (recheck := read_recheck(split)) and recheck.warning:
+        yield f"WARNING: {recheck.warning}"
+
+
 def _stop_past_failure_share(task: Task[Gather], splits: dict[str, h5py.Group]) -> None:
+    """A path that ends where a pore closes has not failed."""
     failures = []
     for name, split in splits.items():
-        causes = split["failure"].asstr()[:]
-        for row in np.flatnonzero(causes != ""):
-            failures.append(f"{name}/{split['name'].asstr()[row]}: {causes[row]}")
+        for row, cause in enumerate(split["failure"].asstr()[:]):
+            if cause and PORE_CLOSES not in cause:
+                failures.append(f"{name}/{split['name'].asstr()[row]}: {cause}")
     total, allowed = sum(len(split["id"]) for split in splits.values()), task.order.failure_share
     if len(failures) > allowed * total:
         listing = task.folder / "failures.txt"
         listing.write_text("\n".join(failures) + "\n")
         raise UserError(
-            f"{task.study}: {len(failures)} of {total} samples stopped converging, which is more "
-            f"than failure_share ({allowed:g}) allows. Raise it to go on with their converged "
-            f"increments; nothing is simulated again. They are all in {listing}:\n"
+            f"{task.study}: {len(failures)} of {total} samples failed, which is more than "
+            f"failure_share ({allowed:g}) allows. Raise it to go on with what was solved; nothing "
+            f"is simulated again. They are all in {listing}:\n"
             + "\n".join(failures[:FAILURES_SHOWN])
         )

@@ -19,6 +19,7 @@ def run(task: Task, ranks: int) -> None:
 
     A simulation writes one chunk, which holds its own record.
     """
+    libraries = [*task.identity.libraries, *(["mpi4py"] if task.stage == "simulate" else [])]
     record = {
         "stage": task.stage,
         "key": task.key,
@@ -27,7 +28,7 @@ def run(task: Task, ranks: int) -> None:
         "settings": portable(task.order.settings()),
         "identity": asdict(task.identity),
         "git": task.git,
-        **describe_process(ranks),
+        **describe_process(libraries, ranks),
     }
     stage = pkgutil.resolve_name(f"rvefactory.{WORKS[task.work].entry}")
     if task.stage == "simulate":

@@ -7,19 +7,20 @@ import numpy as np
 
 from rvefactory.plan.orders import Report, ShownVariant
 from rvefactory.plan.tasks import Task
-from rvefactory.report import convergence, images, overview, page, paths
+from rvefactory.report import convergence, images, overview, page, paths, rechecks
 from rvefactory.report.sections import ModelResult, Variant
-from rvefactory.store.datasets import PathSet, Split, read_dataset
+from rvefactory.store.datasets import PathSet, Split, open_store_file, read_dataset
 from rvefactory.store.files import RECORD, atomic, read_json
 from rvefactory.store.lineage import summary
+from rvefactory.store.rechecks import read_recheck
 
 
 def report(task: Task[Report], record: dict[str, Any]) -> list[str]:
-    studies, headlines = {}, []
+    studies, headlines, warnings = {}, [], []
     for name, group in itertools.groupby(task.order.variants, lambda each: each.study):
         stored = list(group)
         variants = [_read_variant(each) for each in stored]
-        sections = [overview.samples(variants)]
+        sections = [overview.samples(variants), *rechecks.sections(variants)]
         if isinstance(variants[0].splits["train"], PathSet):
             sections += paths.sections(variants)
         else:
@@ -27,8 +28,10 @@ def report(task: Task[Report], record: dict[str, Any]) -> list[str]:
         sections.append(overview.provenance([(each.name, _records(each)) for each in stored]))
         studies[name] = page.draw(sections)
         headlines += overview.headlines(name, variants)
+        warnings += rechecks.warnings(name, variants)
     with atomic(task.folder / "report.html") as scratch:
-        scratch.write_text(page.render(headlines, studies, summary(record)), encoding="utf-8")
+        text = page.render(headlines, studies, summary(record), warnings)
+        scratch.write_text(text, encoding="utf-8")
     return ["report.html"]
 
 
@@ -42,7 +45,9 @@ def _read_variant(stored: ShownVariant) -> Variant:
                 description["settings"], description, metrics, dict(predictions)
             )
     splits = read_dataset(stored.gather / "dataset.h5")
-    return Variant(splits, models, stored.sweep, stored.name, _example(splits["train"]))
+    with open_store_file(stored.gather / "dataset.h5") as file:
+        checks = {name: found for name, split in file.items() if (found := read_recheck(split))}
+    return Variant(splits, models, stored.sweep, stored.name, _example(splits["train"]), checks)
 
 
 def _example(split: Split) -> dict[str, np.ndarray] | None:

@@ -1,6 +1,7 @@
 """A study as an RO-Crate: its results, the chunks and files behind them, and an action a job."""
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,8 @@ from rocrate.model.contextentity import ContextEntity
 from rocrate.rocrate import ROCrate
 
 from rvefactory.errors import InputError, UserError
-from rvefactory.microstructure import input_files
 from rvefactory.store.files import RECORD
-from rvefactory.store.hashing import file_hash, input_hash
+from rvefactory.store.hashing import file_hash, input_files, input_hash
 from rvefactory.store.lineage import Step, lineage, summary
 
 FORMATS = {".h5": "application/x-hdf5", ".json": "application/json", ".csv": "text/csv"}
@@ -56,10 +56,14 @@ def _add_file(crate: ROCrate, file: Path, place: str) -> Any:
 
 
 def _add_input(crate: ROCrate, path: Path, place: str) -> list[Any]:
-    """A stack of pictures, or a header with its data, keeps its names in a folder."""
+    """A stack of pictures, or a file with its detached data, keeps its names in a folder."""
     if (files := input_files(path)) == [path]:
         return [_add_file(crate, path, f"{place}{path.suffix}")]
-    return [_add_file(crate, file, f"{place}/{file.name}") for file in files]
+    folder = os.path.commonpath([file.parent.resolve() for file in files])
+    names = [file.parent.resolve().relative_to(folder) / file.name for file in files]
+    return [
+        _add_file(crate, file, f"{place}/{name}") for file, name in zip(files, names, strict=True)
+    ]
 
 
 def _add_action(crate: ROCrate, step: Step, steps: dict[Path, Step], files: dict[Path, Any]) -> Any:

@@ -37,6 +37,9 @@ class PathSet:
     """(n,) the solver's core-seconds for each walk; NaN for imported paths."""
     cell: dict[str, Any] = field(default_factory=dict)
     """The resolved cell settings; empty for imported paths."""
+    stress_check: dict[int, np.ndarray] = field(default_factory=dict)
+    """By walk, for those that DOLFINx solved again: its stress, NaN past where it stopped."""
+    strain_check: dict[int, np.ndarray] = field(default_factory=dict)
 
     @property
     def loaded(self) -> list[Response]:
@@ -75,7 +78,7 @@ class ImageSet:
     groups: np.ndarray | None = None
     """(n,) images of one group overlap or are neighbours: keep them on one side of any split."""
     stiffness_check: np.ndarray | None = None
-    """(n, m, m) from DOLFINx for the share of a quadtree study that it re-solved; else NaN."""
+    """(n, m, m) from a second solver, for the images that were rechecked; else NaN."""
     failures: list[str] = field(default_factory=list)
     """For each image, why the solver failed; empty where it did not."""
     seconds: np.ndarray = field(default_factory=lambda: np.zeros(0))
@@ -131,8 +134,27 @@ def read_paths(split: h5py.Group) -> PathSet:
         plane=attributes["plane"] or None,
         names=split["name"].asstr()[:].tolist(),
         seconds=split["seconds"][:],
-        cell=json.loads(attributes["cell"]),
+        cell=read_cell(split),
+        stress_check=read_checks(split, "stress_check"),
+        strain_check=read_checks(split, "strain_check"),
     )
+
+
+def read_checks(split: h5py.Group, column: str) -> dict[int, np.ndarray]:
+    """A column's rows for each walk that was rechecked. Version 1 rechecked none."""
+    if column not in split:
+        return {}
+    ends = np.cumsum([0, *split["increments"][:]])
+    rows = np.flatnonzero(split["rechecked"][:]).tolist()
+    return {row: split[column][ends[row] : ends[row + 1]] for row in rows}
+
+
+def read_cell(split: h5py.Group) -> dict[str, Any]:
+    """The settings, in today's words. In version 1, `solver: dolfinx` named the voxel solver."""
+    cell = json.loads(split.attrs["cell"])
+    if split.file.attrs["format_version"] == 1 and cell.get("solver") == "dolfinx":
+        cell["solver"] = "voxel"
+    return cell
 
 
 def read_images(split: h5py.Group) -> ImageSet:
@@ -152,5 +174,5 @@ def read_images(split: h5py.Group) -> ImageSet:
         stiffness_check=split["stiffness_check"][:],
         failures=split["failure"].asstr()[:].tolist(),
         seconds=split["seconds"][:],
-        cell=json.loads(attributes["cell"]),
+        cell=read_cell(split),
     )

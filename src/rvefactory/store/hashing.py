@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from rvefactory.errors import InputError
+
 PACKAGE = Path(__file__).parents[1]
 
 
@@ -34,13 +36,32 @@ def input_hash(path: Path) -> str:
     """
     from rvefactory.microstructure.files import version
 
-    return _input_hash(path.absolute(), version(path))
+    return _input_hash(path.absolute(), tuple(map(version, _mesh_files(path) or [path])))
+
+
+def input_files(path: Path) -> list[Path]:
+    """Every file that reading an input may open."""
+    from rvefactory.microstructure import files
+
+    return _mesh_files(path) or files.input_files(path)
+
+
+def _mesh_files(path: Path) -> list[Path]:
+    """Empty for an input that is no mesh."""
+    from rvefactory.config.microstructure import MESH_FORMATS
+
+    if path.suffix.lower() not in MESH_FORMATS:
+        return []
+    from rvefactory.meshes import mesh_files
+
+    files = mesh_files(path)
+    if missing := [file for file in files if not file.is_file()]:
+        raise InputError(f"{path} keeps a part of its mesh in {missing[0]}, which does not exist")
+    return files
 
 
 @functools.cache
 def _input_hash(path: Path, version: object) -> str:
-    from rvefactory.microstructure.files import input_files
-
     files = input_files(path)
     hashes = "".join(_file_hash(file, version) for file in files)
     return hashes if files == [path] else hashlib.sha256(hashes.encode()).hexdigest()

@@ -12,10 +12,8 @@ from rvefactory import __version__
 from rvefactory.store.files import RECORD, STORE, write_json
 from rvefactory.store.hashing import PACKAGE, file_hash, versions
 
-PACKAGES = (
-    "fenics-basix", "fenics-dolfinx", "h5py", "mpi4py", "numba", "numpy", "pydantic", "pyfftw",
-    "scikit-sparse", "scipy", "snakemake", "torch",
-)  # fmt: skip
+BOOKKEEPING = ("h5py", "pydantic")
+"""Libraries that every job runs, and that no key holds."""
 
 
 def now() -> str:
@@ -42,10 +40,12 @@ def _repository(folder: Path) -> dict[str, Any] | None:
         return None
 
 
-def describe_process(ranks: int = 1) -> dict[str, Any]:
+def describe_process(libraries: Iterable[str], ranks: int = 1) -> dict[str, Any]:
+    """`libraries` are those that compute its result."""
+    packages = versions(sorted({*BOOKKEEPING, *libraries}))
     return {
         "rvefactory": __version__,
-        "packages": {"python": platform.python_version()} | versions(PACKAGES),
+        "packages": {"python": platform.python_version()} | packages,
         "host": platform.node(),
         "slurm_job": os.environ.get("SLURM_JOB_ID"),
         "ranks": ranks,

@@ -23,7 +23,7 @@ STRESS, ORDER = "that of the moduli", "xx, yy, zz, xy, xz, yz"
 MEANINGS = {
     "id": ("the sample's index in its stream, or a hash of the user's image", ""),
     "name": ("the sample's file, window or index", ""),
-    "failure": ("why the solver stopped; empty where it converged", ""),
+    "failure": ("why the solver or the mesher stopped; empty where neither did", ""),
     "seconds": ("the solver's time for the sample", "core-seconds"),
     "increments": ("how many rows of time, strain and so on belong to each walk", ""),
     "iterations": ("equilibrium iterations along the walk", ""),
@@ -34,14 +34,18 @@ MEANINGS = {
     "plastic_work": ("cumulative, for unit reference volume", STRESS),
     "viscous_loss": ("cumulative, for unit reference volume", STRESS),
     "unstable": ("whether the cell lost its stability in this row, and took a stable branch", ""),
-    "labels": ("each voxel's index into phases, as [sample, x, y(, z)]", ""),
+    "labels": ("each voxel's index into phases, as [sample, x, y(, z)]; a mesh's picture", ""),
     "shape": ("each image's own shape; labels are padded to the largest", "voxels"),
     "spacing": ("the edges of a voxel", "that of the microstructure"),
     "group": ("images of one group overlap or are neighbours", ""),
-    "porosity": ("the share of voxels that are void", "1"),
+    "porosity": ("the share of the volume that is void", "1"),
     "islands": ("floating pieces of solid that were dropped", ""),
     "stiffness": (f"effective, for engineering shear ({ORDER}; in 2-D xx, yy, xy)", STRESS),
-    "stiffness_check": ("the stiffness from DOLFINx, where it solved the image again", STRESS),
+    "rechecked": ("whether DOLFINx solved the sample again, as a check", ""),
+    "failure_check": ("why DOLFINx stopped in that check", ""),
+    "stiffness_check": ("the stiffness from DOLFINx; NaN where not rechecked", STRESS),
+    "stress_check": ("the stress from DOLFINx; NaN where not rechecked", STRESS),
+    "strain_check": ("the strain from DOLFINx; NaN where not rechecked", "1"),
     "phases": ("each phase's elastic matrix; zero for a void", STRESS),
     "phase_labels": ("each phase's label in the config; -1 stands for rest", ""),
 }
@@ -98,6 +102,7 @@ def write_split(
         new_column(split, "increments", data=lengths)
         for name, series in sample.series.items():
             new_column(split, name, shape=(lengths.sum(), *series.shape[1:]), dtype=series.dtype)
+    _new_checks(split, len(ids))
 
     starts = np.cumsum(lengths) - lengths
     columns = dict(split)
@@ -112,9 +117,31 @@ def _new_images(split: h5py.Group, count: int, shape: tuple[int, ...]) -> None:
     new_column(
         split, "labels", shape=(count, *shape), dtype=kind, chunks=(1, *shape), compression="gzip"
     )
-    new_column(
-        split, "stiffness_check", shape=split["stiffness"].shape, dtype=float, fillvalue=np.nan
-    )
+
+
+def _new_checks(split: h5py.Group, count: int) -> None:
+    """Chunked, so that rows which are never written take no room."""
+    new_column(split, "rechecked", shape=(count,), dtype=bool)
+    new_column(split, "failure_check", shape=(count,), dtype=h5py.string_dtype())
+    for name in ("stiffness",) if "labels" in split else ("stress", "strain"):
+        shape = split[name].shape
+        chunks = (min(shape[0], 256), *shape[1:]) if shape[0] else None
+        new_column(
+            split, f"{name}_check", shape=shape, dtype=float, fillvalue=np.nan, chunks=chunks
+        )
+
+
+def write_checks(split: h5py.Group, batch: Batch) -> None:
+    """Samples that DOLFINx solved again. A walk keeps the rows that both solvers reached."""
+    ends = np.cumsum([0, *split.get("increments", ())[:]])
+    for row, sample in batch.items():
+        split["rechecked"][row], split["failure_check"][row] = True, sample.values["failure"]
+        if "labels" in split:
+            split["stiffness_check"][row] = sample.values["stiffness"]
+            continue
+        start, rows = ends[row], min(sample.length, ends[row + 1] - ends[row])
+        for name in ("stress", "strain"):
+            split[f"{name}_check"][start : start + rows] = sample.series[name][:rows]
 
 
 def _write_run(
