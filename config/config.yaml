@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=schema.json
-# Four small studies that finish in a few minutes on two cores. Each trains one of the papers'
-# networks and our default model. Stresses are in MPa, but in GPa for the porous plate.
+# Small studies that finish in a few minutes on two cores. Four train one of the papers' networks
+# and our default model. DOLFINx solves the two that have `mesh`, and rechecks the others.
+# Stresses are in MPa, but in GPa for the porous plate.
 studies:
   hyperelastic:
     cell:
@@ -39,13 +40,27 @@ studies:
       paper: {type: paper_plastic_2, epochs: 600}
       ours: {type: plastic, epochs: 20}
 
+  fibres:
+    cell:
+      microstructure: {generator: circles, shape: [32, 32], count: 2, radius: 7, periodic: true}
+      mesh: {size: 6}
+      phases:
+        0: {law: j2, young: 3000, poisson: 0.35, yield_stress: 50, hardening: 1000}
+        1: {law: elastic, young: 70000, poisson: 0.2}
+      plane: strain
+      kinematics: small
+    loading: {type: random_walk, components: plane, limit: 0.02, increments: 2}
+    samples: {train: 6}
+    resources: {ranks: 2}
+
   porous:
     cell:
-      microstructure: {generator: circles, shape: [64, 64], count: [1, 12], radius: [3, 8]}
+      microstructure: {generator: circles, shape: [64, 64], count: [1, 8], radius: [3, 10]}
+      mesh: {size: 8}
       phases:
         0: {law: elastic, young: 16, poisson: 0.22}
         1: void
-    samples: {train: 300, test: 60}
+    samples: {train: 200, test: 40}
     models:
       paper: {type: paper_cnn, epochs: 30}
       ours: {type: stiffness, grid: 48, layers: 4, epochs: 3}
