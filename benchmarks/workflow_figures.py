@@ -28,7 +28,9 @@ from rvefactory.plan.planner import Plan
 from rvefactory.plan.tasks import task_file, write_task
 from rvefactory.store import chunks
 
-CAMPAIGN = read_yaml(REPOSITORY / "config/campaign.yaml")["studies"]
+STUDIES = read_yaml(REPOSITORY / "config/campaign.yaml")["studies"]
+CAMPAIGN = {"plastic": STUDIES["plastic"] | {"recheck": 0}, "porous": STUDIES["porous"]}
+"""Its studies of voxels."""
 
 
 def timed(project, *command):
@@ -84,7 +86,7 @@ def default(folder, scale):
 
 
 def campaign(folder, scale):
-    """The campaign's simulations through Slurm, and the share of job time spent in solvers."""
+    """The campaign's voxel studies through Slurm, and the share of job time spent in solvers."""
     with on_slurm(folder) as (project, cluster):
         project.write(**{name: scaled(study, scale) for name, study in CAMPAIGN.items()})
         print(f"  check: {project.rvefactory('check', '--slurm').splitlines()[-1]}")
@@ -187,10 +189,13 @@ def leak(folder, scale):
 
     plastic, porous = CAMPAIGN["plastic"], CAMPAIGN["porous"]["cell"]
     circles = {"generator": "circles", "shape": [32, 32], "count": [1, 4]}
+    plates = porous | {"microstructure": circles}
     cases = {
         "walks": (plastic["cell"] | {"microstructure": {"shape": [4, 4, 4]}}, {"increments": 2}),
-        "DOLFINx images": (porous | {"microstructure": circles, "solver": "dolfinx"}, None),
-        "quadtree images": (porous | {"microstructure": circles}, None),
+        "quadtree images": (plates, None),
+        "voxel images": (plates | {"solver": "voxel"}, None),
+        "DOLFINx images": (plates | {"solver": "dolfinx"}, None),
+        "meshes": (plates | {"solver": "dolfinx", "mesh": {"size": 8}}, None),
     }
     process, comm = psutil.Process(), MPI.COMM_SELF
     for name, (cell, loading) in cases.items():

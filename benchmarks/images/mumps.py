@@ -1,4 +1,4 @@
-"""The confined label as a DOLFINx user would first write it: LinearProblem with MUMPS."""
+"""The confined stiffness as a DOLFINx user would first write it: LinearProblem with MUMPS."""
 
 import basix.ufl
 import numpy as np

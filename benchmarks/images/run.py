@@ -1,4 +1,4 @@
-"""Time labels and predictions of porous images on one core, side by side.
+"""Time solves and predictions of porous images on one core, side by side.
 
     OMP_NUM_THREADS=1 envs/run python benchmarks/images/run.py results/circles
 
@@ -33,7 +33,7 @@ def cell_of(labels: np.ndarray, solver: str, boundary: str = "confined") -> Cell
     return api.load_cell({"phases": PHASES, "boundary": boundary, "solver": solver}, labels)
 
 
-def label(cell: Cell) -> np.ndarray:
+def solve(cell: Cell) -> np.ndarray:
     return api.solve_stiffness(cell).matrix
 
 
@@ -58,7 +58,7 @@ def compare(title: str, ours: tuple, baseline: tuple) -> None:
     )
 
 
-def labels_against_baselines(images: np.ndarray) -> None:
+def solvers_against_baselines(images: np.ndarray) -> None:
     from mumps import mumps_stiffness
     from pixel_mesh import pixel_stiffness
 
@@ -66,10 +66,10 @@ def labels_against_baselines(images: np.ndarray) -> None:
     for boundary in ("confined", "periodic"):
         cells = [cell_of(image, "quadtree", boundary) for image in images]
         title = f"Quadtree against pixels with CHOLMOD, {boundary}"
-        compare(title, timed(label, cells, 3), timed(pixel_stiffness, cells))
-    cells = [cell_of(image, "dolfinx") for image in images[: len(images) // 2]]
-    title = "Our DOLFINx label against LinearProblem with MUMPS"
-    compare(title, timed(label, cells), timed(mumps_stiffness, cells))
+        compare(title, timed(solve, cells, 3), timed(pixel_stiffness, cells))
+    cells = [cell_of(image, "voxel") for image in images[: len(images) // 2]]
+    title = "The voxel solver against LinearProblem with MUMPS"
+    compare(title, timed(solve, cells), timed(mumps_stiffness, cells))
 
 
 def prediction_against_quadtree(model_folder: Path, name: str, images: np.ndarray) -> None:
@@ -80,7 +80,7 @@ def prediction_against_quadtree(model_folder: Path, name: str, images: np.ndarra
     seconds, results = timed(partial(predict_labels, model), [images], 3)
     cells = [cell_of(image, "quadtree") for image in images]
     ours = seconds / len(images), results[0].values["stiffness"]
-    compare(f"Batched prediction against the quadtree, {name}", ours, timed(label, cells))
+    compare(f"Batched prediction against the quadtree, {name}", ours, timed(solve, cells))
 
 
 def one_size(method: str, tiles: int, model_folder: Path) -> tuple[float, float]:
@@ -95,7 +95,7 @@ def one_size(method: str, tiles: int, model_folder: Path) -> tuple[float, float]
         return (
             predict_labels(model, image[None])
             if method == "prediction"
-            else label(cell_of(image, method))
+            else solve(cell_of(image, method))
         )
 
     tile = api.load_cell({"microstructure": NINE_PORES, "phases": PHASES}).labels
@@ -108,7 +108,7 @@ def one_size(method: str, tiles: int, model_folder: Path) -> tuple[float, float]
 
 def growth(largest: int, model_folder: Path) -> None:
     context = multiprocessing.get_context("spawn")
-    for method in ("quadtree", "prediction", "dolfinx"):
+    for method in ("quadtree", "prediction", "voxel"):
         for tiles in (tiles for tiles in (1, 2, 4, 8) if 256 * tiles <= largest):
             with ProcessPoolExecutor(1, context) as fresh:
                 seconds, megabytes = fresh.submit(one_size, method, tiles, model_folder).result()
@@ -128,7 +128,7 @@ def main(
     splits, model = read_dataset(study / "dataset.h5"), study / "models" / "ours"
     # First, since a child process inherits its parent's peak memory.
     growth(largest, model)
-    labels_against_baselines(splits["test"].labels[:images])
+    solvers_against_baselines(splits["test"].labels[:images])
     for name in ("test", "irregular"):
         prediction_against_quadtree(model, name, splits[name].labels[: 17 * images])
 

@@ -16,7 +16,7 @@ CELL = {
 
 
 def relative_stiffness(labels: np.ndarray) -> float:
-    cell = CELL | {"solver": "quadtree" if labels.ndim == 2 else "dolfinx"}
+    cell = CELL | {"solver": "quadtree" if labels.ndim == 2 else "voxel"}
     solid = np.zeros((1,) * labels.ndim, int)
     return api.stiffness(cell, labels).matrix[0, 0] / api.stiffness(cell, solid).matrix[0, 0]
 
