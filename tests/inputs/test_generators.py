@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from rvefactory import api, microstructure
 from rvefactory.config.microstructure import Microstructure
 from rvefactory.config.reading import validate
+from rvefactory.connectivity import drop_islands
 from rvefactory.errors import InputError
 from rvefactory.microstructure import particles
 
@@ -75,6 +76,17 @@ def pieces_on_a_torus(labels):
 def test_particles_share_no_node_with_each_other_or_their_images(settings, seed, gap):
     labels = generate(seed, periodic=True, **settings, **gap)
     assert pieces_on_a_torus(labels.squeeze()) == settings["count"]
+
+
+@given(seeds, st.sampled_from([([6, 6, 6], 1, 2.2), ([8, 8, 8], 2, 2.6), ([6, 6], 1, 2.4)]))
+def test_a_cell_of_a_few_voxels_still_holds_its_particles_apart(seed, case):
+    shape, count, radius = case
+    generator = "spheres" if len(shape) == 3 else "circles"
+    labels = generate(
+        seed, generator=generator, shape=shape, count=count, radius=radius, periodic=True
+    )
+    assert pieces_on_a_torus(labels) == count
+    assert drop_islands(labels == 1, periodic=True)[1] == count  # none joins its own image
 
 
 @given(seeds, st.sampled_from(["ellipses", "irregular"]))

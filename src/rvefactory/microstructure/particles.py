@@ -16,6 +16,8 @@ DEFAULT_GAP = 2.0
 BALL = {2: math.pi, 3: 4 / 3 * math.pi}
 ATTEMPTS = 50
 """Fresh starts at most. The fewer the particles, the more luck decides whether they fit."""
+FEW = 12
+"""So few particles can be tried at many places."""
 EFFORT = 1000
 """Particles placed over all the fresh starts."""
 
@@ -50,6 +52,12 @@ def place(settings: Particles, rng: np.random.Generator) -> Layout:
         demand = BALL[len(box)] * np.sum((radii + gap / 2) ** len(box)) / math.prod(box)
         for _ in range(attempts if gap == gaps[-1] else min(attempts, 4)):
             if demand < 1 and (layout := _pack(settings, radii, box, gap, rng)):
+                return layout
+    # A cell of a few voxels may have no room for that, but still a lucky place on the grid.
+    if gap == diagonal and demand < 1.3 and len(radii) <= FEW:
+        for _ in range(4 * ATTEMPTS):
+            layout = _pack(settings, radii, box, min(settings.gap or 1.0, 1.0), rng)
+            if layout and layout.shares_no_node():
                 return layout
     least = ", the least at which they share no node," if gap == diagonal else ""
     raise InputError(

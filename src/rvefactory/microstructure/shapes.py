@@ -133,3 +133,15 @@ class Layout:
             else:
                 filled[*((first + np.argwhere(inside)) % self.box).T] = True
         return filled.view(np.uint8)
+
+    def shares_no_node(self) -> bool:
+        """As voxels, do the particles keep clear of each other and of their periodic images?"""
+        owners = np.zeros(self.box, int)
+        for centre, shape in zip(self.centres, self.shapes, strict=True):
+            nodes = Layout(self.box, centre[None], [shape]).draw()
+            for axis in range(nodes.ndim):
+                if np.moveaxis(nodes, axis, 0).reshape(self.box[axis], -1).any(axis=1).all():
+                    return False
+                nodes = nodes | np.roll(nodes, 1, axis)
+            owners += nodes
+        return bool(owners.max(initial=0) <= 1)
