@@ -122,6 +122,14 @@ def test_images_unlike_the_training_set_are_flagged(ours, splits):
         assert cause in found
 
 
+def test_a_direction_that_no_solid_spans_has_no_stiffness(ours):
+    cut, loose = np.zeros((2, 48, 48), np.uint8)
+    cut[20], loose[20], loose[:, 9] = 1, 1, 1
+    across, nothing = predict_labels(ours, np.stack([cut, loose])).values["stiffness"]
+    assert (across != 0).tolist() == [[False] * 3, [False, True, False], [False] * 3]
+    assert not nothing.any()
+
+
 def test_only_smooth_images_skip_the_fine_grid(ours, splits):
     network, labels = ours.network, torch.as_tensor(splits["test"].labels[:2])
     with torch.no_grad():

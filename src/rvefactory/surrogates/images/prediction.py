@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from rvefactory.config.models_images import PaperCNN, StiffnessNetwork
+from rvefactory.connectivity import spanned
 from rvefactory.errors import InputError
 from rvefactory.results import apparent_constants
 from rvefactory.surrogates.flags import passed
@@ -14,6 +15,7 @@ from rvefactory.surrogates.images.data import in_batches
 from rvefactory.surrogates.images.facts import ImageFacts
 from rvefactory.surrogates.images.network import GreenNetwork
 from rvefactory.surrogates.storage import Surrogate
+from rvefactory.tensors.components import AXES
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,11 @@ def predict_labels(
             if isinstance(network, GreenNetwork):
                 # The coarse level is trusted only on images like those it was checked on.
                 thin = np.where(list(map(bool, causes)), np.inf, measures[novelty.THIN_FEATURES])
-                outputs.append(network.as_needed(images, torch.as_tensor(thin, device=device)))
+                found = network.as_needed(images, torch.as_tensor(thin, device=device))
+                outputs.append(_where_spanned(found.cpu().double().numpy(), batch, facts, spacing))
             else:
-                outputs.append(network(images))
-    output = torch.cat(outputs).cpu().double().numpy()
+                outputs.append(network(images).cpu().double().numpy())
+    output = np.concatenate(outputs)
     if isinstance(model.settings, PaperCNN):
         values = dict(zip(dict.fromkeys(model.settings.outputs), output.T, strict=True))
     else:
@@ -57,6 +60,25 @@ def predict_labels(
     if network is not model.network:
         unlike = [", ".join(filter(None, ["size", others])) for others in unlike]
     return Prediction(values, np.hstack(fractions).T, unlike)
+
+
+def _where_spanned(
+    stiffness: np.ndarray, labels: np.ndarray, facts: ImageFacts, spacing: tuple[float, ...] | None
+) -> np.ndarray:
+    """Exactly zero in the directions that no solid spans, which a network only approaches."""
+    is_solid, d = np.any(facts.phases, axis=(1, 2)), labels.ndim - 1
+    rows, columns = np.transpose([pair for pair in AXES if pair[1] < d])
+    for matrix, image in zip(stiffness, () if is_solid.all() else labels, strict=False):
+        p = spanned(is_solid[image], facts.boundary == "periodic", spacing or facts.spacing)
+        if np.trace(p) < d - 0.5:
+            # This takes the engineering components of e to those of P e P.
+            both = (
+                p[rows][:, rows] * p[columns][:, columns]
+                + p[rows][:, columns] * p[columns][:, rows]
+            )
+            kept = both / np.where(rows == columns, 2, 1)[:, None]
+            matrix[:] = kept.T @ matrix @ kept
+    return stiffness
 
 
 def _network_for(
