@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import (
     AfterValidator,
@@ -45,6 +45,10 @@ class Settings(BaseModel):
             text = f"unknown key '{unknown[0]}'. {choices(unknown[0], allowed)}"
             context = {"text": text, "count": len(unknown)}
             raise PydanticCustomError("unknown_key", "{text}", context)
+        for name, field in cls.model_fields.items():  # pydantic would read true as 1
+            kinds = field.annotation, *get_args(field.annotation)
+            if isinstance(data.get(name), bool) and bool not in kinds:
+                raise ValueError(f"{name} cannot be {str(data[name]).lower()}")
         return data
 
 

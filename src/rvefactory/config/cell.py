@@ -115,6 +115,15 @@ class CellSettings(Settings):
                     f"phases: the microstructure's label {label} has no material. "
                     "Allowed: a law, or void"
                 )
+        by_phase = isinstance(source, File) and (source.dataset or "").endswith("Phases")
+        orientations = [getattr(law, "orientation", None) for law in self.laws]
+        if by_phase and any(
+            getattr(each, "file", None) == getattr(source, "file", None) for each in orientations
+        ):
+            raise ValueError(
+                "orientation: the file's angles belong to its grains, and these labels are its "
+                "phases. Set dataset: FeatureIds"
+            )
         if shape := getattr(source, "shape", None):
             self.check_dimension(len(shape))
 
