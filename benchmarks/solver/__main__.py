@@ -10,12 +10,14 @@ import cases
 import growth
 import meshed
 import peers
+import stepping
 
 BENCHMARKS = [
     *(peers.walks, peers.textbook, peers.sphere32, peers.sphere64, peers.hyperelastic),
     *(peers.linear, peers.berea),
     *(growth.finite, growth.ranks, growth.sizes, growth.startup, growth.cache),
     *(meshed.mesh_peers, meshed.mesh_ranks, meshed.mesh_sizes, meshed.mesh_accuracy),
+    *(stepping.steps, stepping.checks),
     *(accuracy.robust, accuracy.hard, accuracy.crate),
 ]
 

@@ -9,7 +9,7 @@ import tifffile
 import yaml
 from PIL import Image
 
-from rvefactory import loading, microstructure
+from rvefactory import api, loading, microstructure
 from rvefactory.config.loading import Loading
 from rvefactory.config.microstructure import Folder, Microstructure, Slices
 from rvefactory.config.reading import validate
@@ -51,6 +51,11 @@ def test_loadings(example):
     for seed in range(10):
         path = loading.build(validate(Loading, example["loading"]), np.random.default_rng(seed))
         assert path.strain.any() or np.nan_to_num(path.stress).any()
+
+
+def test_the_dolfinx_page_solves_slots_plate():
+    (cell,) = examples("dolfinx.md")
+    assert api.stiffness(cell).constants()["young_x"] == pytest.approx(0.6168, rel=1e-3)
 
 
 def test_python():

@@ -28,6 +28,7 @@ from solver.cells import (
 )
 
 from rvefactory import api
+from rvefactory.errors import InputError
 from rvefactory.loading import LoadPath
 from rvefactory.tensors.scalar import inverse_cbrt
 
@@ -210,3 +211,14 @@ def test_a_rigid_turn_only_turns_the_stress():
     cell = block(J2 | FIELD, (4, 4, 4), kinematics="finite")
     before, after = map(matrix, api.simulate(cell, gradient_path([stretch, turn @ stretch])).stress)
     assert error(after, turn @ before @ turn.T) < 1e-5
+
+
+def test_entries_have_voigts_numbers():
+    entries = api.stiffness(block(FIBRE)).entries()
+    assert [entries[name] for name in ("C44", "C55", "C66")] == pytest.approx([6, 18, 24])
+    assert api.stiffness(block(FIBRE, (2, 2))).entries()["C66"] == pytest.approx(24)
+
+
+def test_true_is_no_modulus():
+    with pytest.raises(InputError, match="young cannot be true"):
+        block(ELASTIC | {"young": True})

@@ -1,12 +1,17 @@
 """Cells that buckle, and pores that close."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import yaml
 from solver.cells import ELASTIC, J2, block, path, two_phase
+from typer.testing import CliRunner
 
 from rvefactory import api
+from rvefactory.cli import app
 from rvefactory.errors import SolverError
 from rvefactory.fem import CellSolver
+from rvefactory.loading import read_measured
 
 RUBBER = {"law": "neo_hookean", "young": 1000, "poisson": 0.3}
 PLANE = {"plane": "strain", "kinematics": "finite"}
@@ -65,6 +70,18 @@ def test_buckling_is_found_on_a_path_that_returns():
     response = api.simulate(lattice(), along_x([-0.03, 0.01], 6))
     assert response.stress[:, 0].min() > -0.6
     assert response.stress[-1, 0] > 0.8
+
+
+def test_the_command_marks_the_row_and_its_table_reads_back(tmp_path):
+    np.save(tmp_path / "lattice.npy", lattice().labels)
+    cell = {"microstructure": {"file": "lattice.npy"}, "phases": {0: RUBBER, 1: "void"}}
+    (tmp_path / "cell.yaml").write_text(yaml.safe_dump(cell | PLANE | {"boundary": "periodic"}))
+    (tmp_path / "path.csv").write_text("eps_xx\n-0.001\n-0.02\n-0.03\n")
+    run = CliRunner().invoke(app, ["simulate", f"{tmp_path}/cell.yaml", f"{tmp_path}/path.csv"])
+    assert "increment 2: the cell buckles" in run.stderr
+    (tmp_path / "out.csv").write_text(run.stdout)
+    assert pd.read_csv(tmp_path / "out.csv")["unstable"].tolist() == [0, 1, 0]
+    assert len(read_measured(tmp_path / "out.csv")[0].time) == 3
 
 
 def test_a_plastic_lattice_buckles_alike_in_few_and_many_rows():

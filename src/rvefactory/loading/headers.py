@@ -17,7 +17,8 @@ STRAINS = (*(f"eps_{name}" for name in NAMES), *(f"gamma_{name}" for name in NAM
 STRESSES = tuple(f"sig_{name}" for name in NAMES)
 LOADS = (*STRAINS, *STRESSES, *GRADIENT)
 COLUMNS = ("time", *LOADS, "dissipation", "path")
-COUNTERS = ("", "step", "increment", "index", "row")
+COUNTERS = ("", "step", "increment", "index", "row", "unstable")
+"""Columns of numbers that say nothing of the load, and are skipped."""
 STRAIN_UNITS = (
     dict.fromkeys(("", "-", "1", "strain", "m/m", "mm/mm", "in/in", "rad", "none"), 1.0)
     | dict.fromkeys(("%", "percent"), 1e-2)
