@@ -269,15 +269,11 @@ def test_models_of_format_version_1_still_open(name, tolerance):
 
 def test_the_report_holds_the_papers_figures_and_the_baselines(results, splits):
     train = splits["train"]
-    check = np.full_like(train.stiffness, np.nan)
-    check[:2] = train.stiffness[:2] / 1.01
     example = quadtree.illustrate(train.labels[0], train.phases, (1.0, 1.0), False)
-    stored = splits | {"train": replace(train, stiffness_check=check)}
-    sections = report.sections([Variant(stored, results, example=example)])
+    sections = report.sections([Variant(splits, results, example=example)])
     items = [item for section in sections for item in section.items]
     captions = " ".join(item.caption for item in items if isinstance(item, Plot))
     assert all(f"Fig. {number}" in captions for number in (3, 7, 9, 10, 11))
-    disagreement, test, *_ = (item.frame for item in items if isinstance(item, Table))
-    assert disagreement.iloc[0].tolist() == ["train", 2, *[pytest.approx(1.0)] * 4]
+    test, *_ = (item.frame for item in items if isinstance(item, Table))
     assert test["Estimate"].tolist() == ["ours", "paper", "Porosity-only fit", "Mori-Tanaka"]
     assert "data:image/png" in page.render([], {"study": page.draw(sections)}, "")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from workflow.project import SOLID, pores, run_here, walks
 
+from rvefactory import quadtree
 from rvefactory.commands.explain import explain
 from rvefactory.fem import CellSolver
 from rvefactory.plan import rechecks
@@ -80,6 +81,15 @@ def test_a_disagreement_heads_the_report(here, monkeypatch, capsys, spoil, words
     assert page.index(BANNER) < page.index(words) < page.index("<h2")
     output = capsys.readouterr().err
     assert "a train: WARNING: the voxel solver and DOLFINx disagree on 1 of 1" in output
+
+
+def test_a_stiffness_that_is_too_high_heads_the_report(here, monkeypatch):
+    honest = quadtree.stiffness
+    monkeypatch.setattr(
+        quadtree, "stiffness", lambda cell: replace(honest(cell), matrix=1.5 * honest(cell).matrix)
+    )
+    page = run_here(here, "report", a=pores(recheck=None))["report.html"].read_text()
+    assert BANNER in page and "the quadtree solver and DOLFINx disagree on 1 of 1" in page
 
 
 def test_every_voxel_study_is_rechecked_unless_told_not_to(here):

@@ -27,7 +27,7 @@ def predict(
     """Run a trained model, and print CSV: the stress along a path, or the constants of images."""
     phases = dict(map(_grey_and_label, phase)) if phase else None
     from rvefactory import surrogates
-    from rvefactory.store.labels import as_text
+    from rvefactory.store.table import as_text
 
     table = surrogates.predict(surrogates.load(model), inputs, phases=phases, threshold=threshold)
     for column in {"file", "path"} & {*table}:

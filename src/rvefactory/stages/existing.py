@@ -14,7 +14,7 @@ from rvefactory.plan.orders import Import
 from rvefactory.plan.tasks import Task
 from rvefactory.store.chunks import index_ids, walk_sample
 from rvefactory.store.files import atomic
-from rvefactory.store.labels import write_labels
+from rvefactory.store.table import write_table
 from rvefactory.store.writing import new_dataset, write_split
 from rvefactory.tensors.components import NAMES
 
@@ -35,7 +35,7 @@ def import_data(task: Task[Import], record: dict[str, Any]) -> list[str]:
                 kind = stored.attrs["kind"]
     if kind == "paths":
         return [file.name]
-    write_labels(file, task.folder / "labels.csv")
+    write_table(file, task.folder / "labels.csv")
     return [file.name, "labels.csv"]
 
 

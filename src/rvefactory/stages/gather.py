@@ -14,8 +14,8 @@ from rvefactory.plan.orders import Gather
 from rvefactory.plan.tasks import Selection, Task
 from rvefactory.results import PORE_CLOSES
 from rvefactory.store.chunks import Chunk, index_ids, read_chunk
-from rvefactory.store.labels import write_labels
 from rvefactory.store.rechecks import read_recheck
+from rvefactory.store.table import write_table
 from rvefactory.store.writing import Batch, new_dataset, write_checks, write_split
 
 FAILURES_SHOWN = 50
@@ -32,7 +32,7 @@ def gather(task: Task[Gather], record: dict[str, Any]) -> list[str]:
         _stop_past_failure_share(task, {name: stored[name] for name in asked})
     if kind == "paths":
         return ["dataset.h5"]
-    write_labels(task.folder / "dataset.h5", task.folder / "labels.csv")
+    write_table(task.folder / "dataset.h5", task.folder / "labels.csv")
     return ["dataset.h5", "labels.csv"]
 
 

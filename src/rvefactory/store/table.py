@@ -16,7 +16,7 @@ from rvefactory.store.files import atomic
 BLOCK = 1000
 
 
-def write_labels(dataset: Path, file: Path) -> None:
+def write_table(dataset: Path, file: Path) -> None:
     with open_store_file(dataset) as stored, atomic(file) as scratch:
         rows = (row for name, split in stored.items() for row in _rows(name, split))
         first = next(rows)
