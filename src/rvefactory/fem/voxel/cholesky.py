@@ -50,5 +50,9 @@ class Cholesky:
         self.owned = self.solution[first : first + grid.size]
 
     def __call__(self, force: np.ndarray) -> np.ndarray:
-        self.solution[self.free] = self.factor.solve(self.grid.ranks.gather(force)[self.free])
+        solution = self.factor.solve(self.grid.ranks.gather(force)[self.free])
+        if self.grid.periodic:  # the shift turns a rounding error into a long translation
+            nodes = solution.reshape(-1, self.grid.dimension)
+            nodes -= nodes.mean(axis=0)
+        self.solution[self.free] = solution
         return self.owned
