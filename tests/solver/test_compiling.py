@@ -26,7 +26,7 @@ def run(function, *numbers):
     kernel, count = compiled(function, len(numbers))
     old = np.repeat(np.array(numbers, float)[None, :, None], LANES, axis=2)
     new = np.zeros((1, count, LANES))
-    kernel((np.zeros((1, 1, LANES), np.int32), old, old, new, new, *[np.zeros(1)] * 4))
+    kernel((np.zeros((1, 1, LANES), np.int32), old, old, *[new] * 4, *[np.zeros(1)] * 4))
     return new[0, :, -1]
 
 

@@ -4,6 +4,7 @@ Arrays with a value for each element have the shape (blocks, slots, LANES).
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -15,7 +16,7 @@ from rvefactory.compiling.simd import Layout, compile_tape
 from rvefactory.compiling.tape import Tape
 
 LANES = 8 if "+avx512f" in FEATURES else 4
-BLOCKED = ("slots", "parameters", "old", "new", "totals")
+BLOCKED = ("slots", "parameters", "old", "new", "totals", "held", "used")
 FLAT = ("uniform", "displacement", "step", "force")
 
 _DOUBLE, _LONG = ir.DoubleType(), ir.IntType(64)
@@ -24,7 +25,7 @@ _NEAREST_CACHE, _DATA = INDEX(3), INDEX(1)
 
 def compile_blocks(tape: Tape) -> Callable[[tuple], None]:
     """A function of the tuple BLOCKED + FLAT. An array of one block serves every block."""
-    return compile_tape(tape, _Elements, ["i4[:,:,::1]", *["f8[:,:,::1]"] * 4, *["f8[::1]"] * 4])
+    return compile_tape(tape, _Elements, ["i4[:,:,::1]", *["f8[:,:,::1]"] * 6, *["f8[::1]"] * 4])
 
 
 class _Elements(Layout):
@@ -33,25 +34,30 @@ class _Elements(Layout):
     def __init__(self, builder: ir.IRBuilder, arrays: list[Any]) -> None:
         super().__init__(builder, arrays)
         self.blocks = builder.extract_value(arrays[0].shape, 0)
-        self.history_size = builder.mul(builder.extract_value(arrays[2].shape, 1), _LONG(LANES))
+        self.widths = {
+            name: builder.mul(builder.extract_value(array.shape, 1), _LONG(LANES))
+            for name, array in zip(BLOCKED, arrays, strict=False)
+        }
         self.starts = {name: a.data for name, a in zip(BLOCKED + FLAT, arrays, strict=True)}
 
     def enter(self, block: ir.Value) -> None:
         builder = self.builder
         for name, array in zip(BLOCKED, self.arrays, strict=False):
-            blocks, slots = (builder.extract_value(array.shape, axis) for axis in (0, 1))
+            blocks = builder.extract_value(array.shape, 0)
             own = builder.select(builder.icmp_signed("<", block, blocks), block, block.type(0))
-            offset = builder.mul(own, builder.mul(slots, slots.type(LANES)))
-            self.starts[name] = self.address(name, offset)
+            self.starts[name] = self.address(name, builder.mul(own, self.widths[name]))
+        self.prefetch_nodes()
 
     def instruction(self, name: str, operands: list[ir.Value], detail: Any) -> ir.Value:
         match name:
             case "uniform":
                 return self.pack([self.builder.load(self.address(name, INDEX(detail)))] * LANES)
-            case "old":
+            case "old" | "held":
                 return self.load(self.history(name, operands[0], *detail), self.vector)
-            case "new":
+            case "new" | "used":
                 return self.store(operands[0], self.history(name, operands[1], *detail))
+            case "load" if detail[0] == "parameters":
+                self.prefetch_block("parameters", self.slot(*detail), 2)
             case "gather":
                 return self.gather(*detail)
             case "scatter":
@@ -65,14 +71,29 @@ class _Elements(Layout):
         return self.address(array, INDEX(slot * LANES))
 
     def history(self, array: str, point: ir.Value, size: int, slot: int) -> ir.Value:
-        """An address in a point's state. The next block's is fetched early from main memory."""
-        builder = self.builder
-        address = builder.gep(self.slot(array, slot), [builder.mul(point, INDEX(size * LANES))])
-        kind = ir.FunctionType(ir.VoidType(), [address.type, INDEX, INDEX, INDEX])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        ahead = builder.gep(address, [self.history_size])
-        builder.call(prefetch, [ahead, INDEX(int(array == "new")), _NEAREST_CACHE, _DATA])
+        """An address in a point's state."""
+        offset = self.builder.mul(point, INDEX(size * LANES))
+        address = self.builder.gep(self.slot(array, slot), [offset])
+        self.prefetch_block(array, address, 1)
         return address
+
+    def prefetch_block(self, array: str, address: ir.Value, blocks: int) -> None:
+        """Fetch from main memory what this address will be, so many blocks later."""
+        ahead = self.builder.mul(self.widths[array], _LONG(blocks))
+        self.prefetch(self.builder.gep(address, [ahead]), array in ("new", "used"))
+
+    def prefetch_nodes(self) -> None:
+        """Those a little past the block's last. On a grid, earlier blocks have read the others."""
+        builder = self.builder
+        last = builder.load(self.address("slots", builder.sub(self.widths["slots"], _LONG(1))))
+        for array, ahead in product(("step", "force"), (48, 56, 64)):
+            self.prefetch(builder.gep(self.address(array, last), [INDEX(ahead)]))
+
+    def prefetch(self, address: ir.Value, for_writing: bool = False) -> None:
+        builder, address = self.builder, self.builder.bitcast(address, _DOUBLE.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, INDEX, INDEX, INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, INDEX(int(for_writing)), _NEAREST_CACHE, _DATA])
 
     def node(self, array: str, slot: int, lane: int) -> ir.Value:
         first = self.builder.load(self.address("slots", INDEX(slot * LANES + lane)))
@@ -103,6 +124,7 @@ class _Elements(Layout):
 
     def scatter(self, slot: int, components: list[ir.Value]) -> None:
         builder = self.builder
+        self.prefetch_block("slots", self.slot("slots", slot), 6)
         for lane in range(LANES):  # one by one, since two lanes may share a node
             at = self.node("force", slot, lane)
             added = self.pack([builder.extract_element(part, INDEX(lane)) for part in components])

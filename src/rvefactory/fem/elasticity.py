@@ -9,6 +9,7 @@ from scipy.linalg import blas
 from rvefactory.compiling.cache import compiled
 from rvefactory.errors import SolverError
 from rvefactory.fem.assembly import Assembly
+from rvefactory.fem.conditioning import Conditioning
 from rvefactory.fem.discretisation import Discretisation, Snapshot
 from rvefactory.fem.moduli import mirror_invariant
 from rvefactory.fem.quasi_newton import mixed_dot
@@ -48,9 +49,18 @@ class Elasticity:
         return self._solutions[gain]
 
     @cached_property
+    def conditioning(self) -> Conditioning:
+        return Conditioning(self.space)
+
+    @property
+    def cheap(self) -> bool:
+        """Do the elastic solutions cost little beside a path?"""
+        return self.space.small and not self.conditioning.hard
+
+    @cached_property
     def estimate(self) -> np.ndarray:
         """Of the stiffness matrix, at little cost beside a path."""
-        return (self.solve() if self.space.small else self._solve_all(ROUGH, None))[0]
+        return (self.solve() if self.cheap else self._solve_all(ROUGH, None))[0]
 
     def snapshots(self) -> list[Snapshot]:
         """One for each unit strain."""
@@ -99,7 +109,7 @@ class Elasticity:
             window = max(1, iteration // 3)
             if iteration and energies[-window - 1] - energies[-1] <= gain * scale:
                 break
-            if iteration == space.patience and space.factorise():
+            if iteration == space.patience and gain < ROUGH and space.factorise():
                 previous = np.inf
             descent = space.preconditioner(shear)(force)
             residual = float(ranks.sum(np.array([mixed_dot(descent, force)]))[0])

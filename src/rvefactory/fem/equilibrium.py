@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rvefactory.fem.assembly import Assembly
+from rvefactory.fem.conditioning import Conditioning
+from rvefactory.fem.convergence import Trace
 from rvefactory.fem.kernel import PLASTIC_WORK, STRESS, UNCONVERGED, VISCOUS_LOSS
 from rvefactory.fem.quasi_newton import QuasiNewton
 from rvefactory.tensors.arrays import as_matrix
@@ -20,6 +22,10 @@ do, and their pairs keep a search around stiff particles from converging as conj
 """
 PATIENCE = 300
 """Iterations in which the residual must at least halve, in a well-conditioned cell."""
+INNER = 0.06
+"""How far r . P r falls between two updates of eased particles."""
+SLOW = 4
+"""Particles are too soft if four updates together divide r . P r by less than this."""
 
 
 class NotConverged(Exception):
@@ -57,68 +63,93 @@ class Equilibrium:
     The first rank holds the free components; on the others they are zero.
     """
 
-    def __init__(self, assembly: Assembly, free: np.ndarray) -> None:
+    def __init__(self, assembly: Assembly, conditioning: Conditioning, free: np.ndarray) -> None:
         self.assembly, self.space, self.free = assembly, assembly.space, free
         space, moduli = self.space, self.space.moduli
-        self.tolerance, self.softest = space.cell.settings.tolerance, moduli.softest
-        self.precondition_nodes = space.preconditioner()
+        settings, self.softest = space.cell.settings, moduli.softest
+        self.conditioning = conditioning
+        self.cheap = space.small and not assembly.particles
+        """Do more digits cost little?"""
+        self.tolerance = settings.tolerance
+        if settings.step_tolerance and not self.cheap:  # its error must not pass for a step's
+            self.tolerance = min(
+                self.tolerance, max(settings.step_tolerance / 500, self.tolerance / 10)
+            )
         self.unknowns = np.zeros(space.size + free.size) if free.size else assembly.step
         memory = MEMORY_FINITE if assembly.finite else MEMORY
         self.method = QuasiNewton(self.unknowns.size, memory, space.ranks.sum)
-        places = np.searchsorted(space.cell.components, free)
-        self.compliance = np.linalg.inv(moduli.reference[np.ix_(places, places)])
         self.share = float(space.ranks.comm.rank == 0)
         self.iterations = 0
         # Like conjugate gradients, the search can stall for the root of the condition number.
         self.patience = PATIENCE + 10 * math.sqrt(moduli.contrast)
+        self._take_reference()
+
+    def _take_reference(self) -> None:
+        self.precondition_nodes = self.conditioning.preconditioner()
+        places = np.searchsorted(self.space.cell.components, self.free)
+        self.compliance = np.linalg.inv(self.conditioning.reference[np.ix_(places, places)])
+        self.method.forget()
+
+    def stiffen(self, factor: float = 3) -> None:
+        """Ease any particles less, and start the next search afresh."""
+        if self.assembly.eased:
+            self.conditioning.stiffening *= factor
+            self.assembly.ease(self.conditioning.shares())
+        self.method.forget()
 
     def pose(self, start: Macro, strain: np.ndarray, stress: np.ndarray, dt: float) -> None:
         """Start from `assembly.step` and the free entries of `strain`; end at the free `stress`."""
         free = self.free
         self._start, self._strain, self._target, self._dt = start, strain.copy(), stress[free], dt
         self._set_mean_strain()
+        if self.conditioning.hard:
+            if self.conditioning.fit(max(start.strain_peak, np.abs(strain).max())):
+                self._take_reference()
+            self.assembly.ease(self.conditioning.shares())
         if free.size:
             guess = (ENGINEERING * strain)[free] * self.share
             self.unknowns[:] = np.append(self.assembly.step, guess)
 
     def search(self, tighter: float = 1) -> Macro:
-        """From the present unknowns to equilibrium.
-
-        The test is on the mean stress. A residual relative to the load would accept errors of
-        several percent at high contrast, and never accept a homogeneous cell or a hold.
-        """
+        """From the present unknowns to equilibrium."""
         assembly, method, free, start = self.assembly, self.method, self.free, self._start
         tolerance = max(self.tolerance / tighter, 1e-11)
         residual = self.residual()
         if not self.valid():
             raise NotConverged(self._invalid_cause())
 
-        watched, best, best_at = [], math.inf, 0
+        trace, best, best_at, stepped = Trace(), math.inf, 0, False
         for iteration in range(10**6):
-            energy = method.observe(residual, self.precondition(residual), iteration > 0)
+            energy = method.observe(residual, self.precondition(residual), stepped)
             if iteration == 0 or free.size:
                 strain_peak = max(start.strain_peak, np.abs(self._strain).max())
-            stress_now = self._stress.tolist()
-            peak = max(start.stress_peak, 1e-4 * self.softest * strain_peak, *map(abs, stress_now))
-            work = peak * strain_peak * self.space.volume
-            if free.size:  # their stress is settled from the start, so watch their strain too
-                stress_now += (self._strain[free] * peak / (strain_peak or 1)).tolist()
-            watched.append(stress_now)
-            if energy <= 1e-13 * tolerance * work:
-                break
-            if energy <= 0.1 * tolerance * work and self._settled(watched, tolerance * peak):
-                break
+            # With eased particles, only a residual just after their update is that of the cell.
+            between_updates = assembly.eased and stepped
+            if not between_updates:
+                stress = self._stress.tolist()
+                peak = max(start.stress_peak, 1e-4 * self.softest * strain_peak, *map(abs, stress))
+                if free.size:  # their stress is settled from the start, so watch their strain too
+                    stress += (self._strain[free] * peak / (strain_peak or 1)).tolist()
+                trace.stresses.append(stress)
+                trace.energies.append(energy)
+                allowed = 0.1 * tolerance * peak * strain_peak * self.space.volume
+                if energy <= 1e-12 * allowed:
+                    break
+                if energy <= allowed and self._has_settled(trace, tolerance * peak):
+                    break
             if energy < best / 2:
                 best, best_at = energy, iteration
             if iteration > best_at + self.patience or strain_peak > 10:
                 raise NotConverged("the iterations found no equilibrium")
-            if iteration in RESTARTS:
+            if iteration in RESTARTS and not assembly.eased:
                 method.forget()
-            residual = self._descend()
+            stepped = not (between_updates and energy < INNER * trace.energies[-1])
+            residual = self._descend() if stepped else self._update_particles(trace)
 
         # The next increment's tangent is much like this one's, so its pairs help there. The last
-        # few of a long search do not: they spoil the conjugacy of the next long search.
-        if iteration > CARRY:
+        # few of a long search do not: they spoil the conjugacy of the next long search. Nor do
+        # those of a search that ended early, where the material flows.
+        if iteration > CARRY or (not self.cheap and assembly.remembers):
             method.forget()
         return Macro(
             self._strain.copy(),
@@ -132,17 +163,20 @@ class Equilibrium:
             start.buckled,
         )
 
-    def _settled(self, watched: list[list[float]], allowed: float) -> bool:
-        """Has the stress stayed within the tolerance over the last third of the iterations?"""
-        window = max(2, len(watched) // 3)
-        if len(watched) <= window:
-            return False
-        if self.free.size and np.abs(self._stress[self.free] - self._target).max() > allowed / 10:
-            return False
-        earlier = watched[-window - 1 : -1]
-        return all(
-            abs(a - b) <= allowed for row in earlier for a, b in zip(row, watched[-1], strict=True)
-        )
+    def _has_settled(self, trace: Trace, allowed: float) -> bool:
+        missed = np.abs(self._stress[self.free] - self._target).max() if self.free.size else 0.0
+        if self.cheap:
+            return missed <= allowed / 10 and trace.is_still(allowed)
+        # The last updates of eased particles gain less than those before them.
+        return missed <= allowed and trace.is_near(allowed / 2 if self.assembly.eased else allowed)
+
+    def _update_particles(self, trace: Trace) -> np.ndarray:
+        for group in self.assembly.particles:
+            group.stress.update()
+        if len(trace.energies) > 4 and trace.energies[-1] > trace.energies[-5] / SLOW:
+            self.stiffen()
+            trace.clear()
+        return self.residual()
 
     def _descend(self) -> np.ndarray:
         """A quasi-Newton step, shortened until the energy falls by the trapezoidal rule."""

@@ -161,6 +161,10 @@ class Follower:
         if (check or self._careful) and self._may_buckle(new):
             assert self.stability
             direction = self.stability.falling_direction(stepper.equilibrium)
+            if direction is not None and stepper.assembly.eased:  # the cell itself is stiffer
+                stepper.equilibrium.stiffen(math.inf)
+                stepper.replace_trial(new := stepper.equilibrium.search())
+                direction = self.stability.falling_direction(stepper.equilibrium)
             if direction is not None:
                 if not self._careful:
                     raise Unstable

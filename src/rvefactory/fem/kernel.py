@@ -1,13 +1,14 @@
 """The compiled residual of one material: gather, element, law, scatter."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Literal
 
 from rvefactory.compiling.tape import Loop, Tape
 from rvefactory.fem.blocks import compile_blocks
+from rvefactory.fem.easing import HELD, eased_stress
 from rvefactory.fem.element import Element
 from rvefactory.fem.kinematics import finite_strain, linear, small_strain
 from rvefactory.laws import IDENTITY, ZERO, Law, Motion, Tensor, Update, minimum
@@ -27,6 +28,7 @@ VOLUME, VOLUME_RATIO_MIN, TOTALS = 9, 10, 11
 @dataclass(frozen=True)
 class Kernel:
     """`parameters` holds each element's volume, its `Patch.shares`, and the law's parameters.
+    If the material is eased, its two shares follow.
 
     `uniform` holds the mean displacement gradient, its increment (both by rows) and dt.
     """
@@ -41,17 +43,17 @@ class Kernel:
 _kernels: dict[tuple, Kernel] = {}
 
 
-def kernel_for(law: Law, element: Element, mode: Mode) -> Kernel:
+def kernel_for(law: Law, element: Element, mode: Mode, eased: bool = False) -> Kernel:
     # A user's law may read anything, so only its arithmetic tells it from another.
     own = isinstance(law.law, LawFile)
     name = trace_law(law).digest if own else (type(law), repr(law.map_parameters(lambda *_: 0.0)))
     stated = mode != "linear" or states_its_stiffness(law)
-    key = (name, element, mode, stated)
+    key = (name, element, mode, stated, eased)
     if key not in _kernels:
-        stateless = mode == "linear" or (mode == "small" and law.elastic)
+        stateless = mode == "linear" or (mode == "small" and law.elastic and not eased)
         layout = None if stateless else trace_law(law).layout
         with blaming(law):
-            tape, recalled = _trace(law, element, mode, layout, stated)
+            tape, recalled = _trace(law, element, mode, layout, stated, eased)
         _kernels[key] = Kernel(compile_blocks(tape), layout, recalled)
     return _kernels[key]
 
@@ -75,7 +77,7 @@ def _each_point(tape: Tape, function: Callable[..., tuple], *lists: list) -> lis
 
 
 def _trace(
-    law: Law, element: Element, mode: Mode, layout: StateLayout | None, stated: bool
+    law: Law, element: Element, mode: Mode, layout: StateLayout | None, stated: bool, eased: bool
 ) -> tuple[Tape, int]:
     tape, slots = Tape(), count()
 
@@ -103,11 +105,19 @@ def _trace(
         update = law.update(motion, layout.state(old, rotation))
         for slot, number in enumerate(layout.numbers(update.state)):
             tape.write("new", number, point, detail=(size, slot))
-        return update
+        if not eased:
+            return update
+        held = [tape.record("held", point, detail=(HELD, slot)) for slot in range(HELD)]
+        moved = motion.gradient if mode == "finite" else IDENTITY
+        stress, used = eased_stress(update.stress, held, shares, moved)
+        for slot, number in enumerate(used):
+            tape.write("used", number, point, detail=(HELD, slot))
+        return replace(update, stress=stress)
 
     weight = load("parameters", next(slots))
     element = element.placed(lambda: load("parameters", next(slots)))
     law = law.map_parameters(lambda *_: load("parameters", next(slots)))
+    shares = [load("parameters", next(slots)) for _ in range(2 * eased)]
     size, recalled = layout.size if layout else 0, dict[int, int]()
     change, dt = gradient("step", 9), tape.record("uniform", detail=18)
     start = gradient("displacement", 0, IDENTITY if mode == "finite" else ZERO)

@@ -1,10 +1,12 @@
 """The scales of a cell's elastic moduli."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rvefactory.cell import Cell, mean_matrix
+from rvefactory.tensors.components import IN_PLANE
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,23 @@ class Moduli:
     def of(cell: Cell) -> "Moduli":
         matrices = np.array([mean_matrix(material, cell.plane) for material in cell.materials])
         moduli = np.linalg.eigvalsh(matrices)
-        scales = np.exp(np.log(moduli).mean(axis=1))
-        typical = np.average(matrices / scales[:, None, None], axis=0, weights=cell.fractions)
-        scale = np.exp(np.average(np.log(scales), weights=cell.fractions))
-        reference = typical * mirror_invariant(cell) * scale
+        reference = typical_stiffness(matrices, np.array(cell.fractions))
         return Moduli(float(moduli.min()), float(moduli.max()), reference)
+
+
+def typical_stiffness(matrices: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """The mean shape of elastic matrices at their geometric mean size, as a mirror keeps it."""
+    scales = np.exp(np.log(np.linalg.eigvalsh(matrices)).mean(axis=1))
+    typical = np.average(matrices / scales[:, None, None], axis=0, weights=fractions)
+    scale = np.exp(np.average(np.log(scales), weights=fractions))
+    return typical * _mirror_invariant(range(6) if len(typical) == 6 else IN_PLANE) * scale
 
 
 def mirror_invariant(cell: Cell) -> np.ndarray:
     """Which entries of a stiffness matrix stay the same when the cell is mirrored."""
-    normal = np.less(cell.components, 3)
+    return _mirror_invariant(cell.components)
+
+
+def _mirror_invariant(components: Sequence[int]) -> np.ndarray:
+    normal = np.less(components, 3)
     return np.outer(normal, normal) | np.eye(len(normal), dtype=bool)

@@ -1,9 +1,12 @@
 """A cell that is driven one increment at a time."""
 
+import math
+
 import numpy as np
 
 from rvefactory.fem.assembly import Assembly
 from rvefactory.fem.contact import Contact
+from rvefactory.fem.discretisation import Snapshot
 from rvefactory.fem.elasticity import Elasticity
 from rvefactory.fem.equilibrium import Equilibrium, Macro, NotConverged
 from rvefactory.fem.stability import Stability
@@ -24,18 +27,21 @@ class Stepper:
         self.rate_dependent = cell.settings.rate_dependent
         # A small cell's elastic solutions pick the preconditioner, and give the first guess
         # wherever the path turns.
-        self.fluctuations = elasticity.solve()[1] if self.space.small else None
-        self.assembly = Assembly(self.space, cell.settings.kinematics)
+        self.fluctuations = elasticity.solve()[1] if elasticity.cheap else None
+        self.conditioning = elasticity.conditioning
+        eased = self.conditioning.particles.tolist()
+        self.assembly = Assembly(self.space, cell.settings.kinematics, eased)
         self.has_memory = self.assembly.remembers or self.rate_dependent
         """Does the stress depend on the way to a strain?"""
         self._contact = Contact(self.assembly) if cell.porous else None
         self.stability = Stability(self.space) if self.assembly.finite else None
-        self.equilibrium = Equilibrium(self.assembly, np.zeros(0, int))
+        self.equilibrium = Equilibrium(self.assembly, self.conditioning, np.zeros(0, int))
         self._unload()
 
     def _unload(self) -> None:
         self.state = self.previous = self._tried = Macro(np.zeros(6), np.zeros(6))
         self._last_step = np.zeros_like(self.assembly.step)
+        self.conditioning.stiffening = 1.0
         self.equilibrium.iterations = 0
         self.equilibrium.method.forget()
 
@@ -56,7 +62,8 @@ class Stepper:
         """Raises `NotConverged`, and leaves the committed state as it was."""
         free = np.flatnonzero(~np.isnan(stress))
         if free.tolist() != self.equilibrium.free.tolist():
-            iterations, self.equilibrium = self.iterations, Equilibrium(self.assembly, free)
+            iterations = self.iterations
+            self.equilibrium = Equilibrium(self.assembly, self.conditioning, free)
             self.equilibrium.iterations = iterations
         equilibrium = self.equilibrium
         guess, turns = self._predict(strain, stress, free)
@@ -66,7 +73,7 @@ class Stepper:
         try:
             self.replace_trial(equilibrium.search())
         except NotConverged:
-            equilibrium.method.forget()
+            equilibrium.stiffen()
             raise
         return self._tried
 
@@ -82,6 +89,19 @@ class Stepper:
         self.assembly.commit()
         self._last_step[:] = self.assembly.step
         self.previous, self.state = self.state, self._tried
+
+    def snapshot(self) -> Snapshot:
+        """The committed state. Eased particles have the right forces, but not yet the right
+        stress at each point: for that, the cell is solved again without easing.
+        """
+        if self.assembly.eased:
+            self.equilibrium.stiffen(math.inf)
+            self.trial(self.state.strain, 0.0)
+            self.equilibrium.search(tighter=100)
+        else:
+            self.assembly.step.fill(0)
+            self.assembly.gradient_step.fill(0)
+        return self.assembly.snapshot()
 
     def save(self) -> tuple:
         """A copy of the committed state, so that one stepper can serve many material points."""
@@ -113,6 +133,8 @@ class Stepper:
         repeat = along / squared if along > 0.7 * (squared * (load @ load)) ** 0.5 else 0.0
         change[free] = repeat * last_strain[free]
         np.multiply(self._last_step, repeat, out=self.assembly.step)
+        for group in self.assembly.particles:
+            group.stress.predict(repeat)
         rest = change - repeat * last_strain
         if self.fluctuations is not None and rest @ rest > 1e-12 * (change @ change):
             self.assembly.step += (ENGINEERING * rest)[

@@ -82,10 +82,14 @@ def _split(nodal: np.ndarray, field: np.ndarray) -> None:
 
 @compiled("void(f4[:,::1], f4[::1])")
 def _interleave(field: np.ndarray, nodal: np.ndarray) -> None:
-    dimension = len(field)
-    for node in range(field.shape[1]):
-        for axis in range(dimension):
-            nodal[dimension * node + axis] = field[axis, node]
+    if len(field) == 3:  # with a fixed count, the compiler can take many nodes at once
+        for node in range(field.shape[1]):
+            for axis in range(3):
+                nodal[3 * node + axis] = field[axis, node]
+    else:
+        for node in range(field.shape[1]):
+            for axis in range(2):
+                nodal[2 * node + axis] = field[axis, node]
 
 
 @compiled("void(f4[:,::1], f4[:,::1])")

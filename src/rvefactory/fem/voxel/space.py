@@ -53,9 +53,11 @@ class VoxelSpace:
             if self.factorised:
                 self._latest = shear, cholesky.Cholesky(self.cell, self.grid, shear)
             else:
-                stiffness = element_matrices(self.cell, self.moduli.reference)
-                self._latest = shear, Green(self.grid, stiffness, shear)
+                self._latest = shear, self.green(self.moduli.reference, shear)
         return self._latest[1]
+
+    def green(self, stiffness: np.ndarray, shear: Shear = None) -> Preconditioner:
+        return Green(self.grid, element_matrices(self.cell, stiffness), shear)
 
     def factorise(self) -> bool:
         if self.factorised or not self.small:
