@@ -59,7 +59,8 @@ class Conditioning:
         self.reference = space.moduli.reference
         self.stiffening = 1.0
         """Raises the particles' shares, where they prove too low."""
-        self._ratio, self._green = 0.0, None
+        self._ratio = 0.0
+        self._green: Preconditioner | None = None
         self.fit(0.0)
 
     def fit(self, strain: float) -> bool:
