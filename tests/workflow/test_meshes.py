@@ -63,6 +63,21 @@ def test_each_sample_is_meshed_and_the_model_trains_on_its_picture(here):
     assert not (theirs | {"torch"}) & set(records["voxels"]["packages"])
 
 
+def test_a_model_trains_on_meshed_fibres_that_are_stiffer_than_their_pictures_allow(here):
+    """Along fibres the stiffness is Voigt's bound, which a picture's own fraction moves."""
+    fibres = {"generator": "fibres", "shape": [1, 10, 10], "count": 1, "radius": 2}
+    cell = {
+        "microstructure": fibres,
+        "phases": dict(enumerate(LAYERS.values())),
+        "mesh": {"size": 4, "order": 1},
+    }
+    models = {"m": {"type": "stiffness", "epochs": 1}}
+    results = run_here(here, a=plates(cell=cell, samples={"train": 6, "test": 1}, models=models))
+    data = read_dataset(results["a/dataset.h5"])["train"]
+    np.testing.assert_allclose(data.stiffness[:, 0, 0], 1 + 8 * np.pi * 2**2 / 100, rtol=1e-3)
+    assert (data.stiffness[:, 0, 0] > 1.015 * (1 + 8 * data.labels[:].mean(axis=(1, 2, 3)))).any()
+
+
 def test_a_meshed_hole_has_the_porosity_and_the_modulus_of_its_closed_form(here):
     """Dilute holes in a plate: E / E0 = 1 / (1 + 3 p). Its few voxels would be far off."""
     hole = {"generator": "circles", "shape": [24, 24], "count": 1, "radius": 1.5, "periodic": True}

@@ -125,7 +125,8 @@ def train(
         torch.cat([level.coarsen(batch) for batch in examples.batches(run.device)])
         for level in (network.coarse, network.fine)
     )
-    _require_within_bounds(network.medium, coarse[training].mean(dim=2), targets[training])
+    if not examples.data.cell.get("mesh"):  # whose pictures have slightly other fractions
+        _require_within_bounds(network.medium, coarse[training].mean(dim=2), targets[training])
     first = train_level("coarse", 4 * settings.epochs, lambda rows: network.quick(coarse[rows]))
     with torch.no_grad():
         quick = torch.cat([network.quick(batch) for batch in coarse.split(settings.batch_size)])
