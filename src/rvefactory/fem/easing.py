@@ -46,6 +46,9 @@ class HeldStress:
         np.multiply(self.last_change, repeat, out=self.held)
         self.held += self.committed
 
+    def approach(self, stress: np.ndarray, share: float) -> None:
+        self.held[:] = self.committed + share * (stress - self.committed)
+
     def update(self) -> None:
         self.held, self.used = self.used, self.held
 

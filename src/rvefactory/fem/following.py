@@ -136,9 +136,11 @@ class Follower:
     def _commit_halves(self, row: Row, begin: float, end: float, whole: Macro, check: bool) -> None:
         stepper, old, share = self.stepper, self.stepper.state, (begin + end) / 2
         saved = stepper.save()
+        # A cell that may buckle must find its own way, since the whole may lie on another branch.
+        known = None if self._may_buckle(whole) else stepper.solution()
         try:
-            self._commit(stepper.trial(*row.load(begin, share)), False)
-            new = stepper.trial(*row.load(share, end))
+            self._commit(stepper.trial(*row.load(begin, share), known, 0.5), False)
+            new = stepper.trial(*row.load(share, end), known)
             if not self.steps.halves_agree(old, stepper.state, new, whole):
                 raise TooCoarse("the stress still depends on the size of the increment")
             self._commit(new, check)
@@ -177,6 +179,10 @@ class Follower:
     def _softens(self, new: Macro) -> bool:
         """Is the cell much softer in this increment than in the last, or than at rest?"""
         stepper, softening = self.stepper, self.steps.softening
-        if self.stability is None or (lost := softening(stepper.state, new)) < 0.3:
+        if self.stability is None:
+            return False
+        if not (stepper.elasticity.cheap or self._may_buckle(new)):
+            return False  # without the cost of the stiffness
+        if (lost := softening(stepper.state, new)) < 0.3:
             return False
         return lost > softening(stepper.previous, stepper.state) + 0.3 and self._may_buckle(new)

@@ -1,6 +1,7 @@
 """A cell that is driven one increment at a time."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +15,15 @@ from rvefactory.results import PORE_CLOSES
 from rvefactory.tensors.components import ENGINEERING
 
 STRAIN_DRIVEN = np.full(6, np.nan)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What a search needs to start from."""
+
+    strain: np.ndarray
+    fluctuation: np.ndarray
+    particle_stresses: list[np.ndarray]
 
 
 class Stepper:
@@ -57,18 +67,30 @@ class Stepper:
         self._unload()
 
     def trial(
-        self, strain: np.ndarray, dt: float = 1.0, stress: np.ndarray = STRAIN_DRIVEN
+        self,
+        strain: np.ndarray,
+        dt: float = 1.0,
+        stress: np.ndarray = STRAIN_DRIVEN,
+        towards: Solution | None = None,
+        share: float = 1.0,
     ) -> Macro:
-        """Raises `NotConverged`, and leaves the committed state as it was."""
+        """Raises `NotConverged`, and leaves the committed state as it was.
+
+        Where a solution is known further along the same load, the search starts from this `share`
+        of the way `towards` it.
+        """
         free = np.flatnonzero(~np.isnan(stress))
         if free.tolist() != self.equilibrium.free.tolist():
             iterations = self.iterations
             self.equilibrium = Equilibrium(self.assembly, self.conditioning, free)
             self.equilibrium.iterations = iterations
         equilibrium = self.equilibrium
-        guess, turns = self._predict(strain, stress, free)
-        if turns:  # the pairs describe plastic flow that has now stopped
-            equilibrium.method.forget()
+        if towards:
+            guess = np.where(np.isnan(stress), strain, self._approach(towards, share))
+        else:
+            guess, turns = self._predict(strain, stress, free)
+            if turns:  # the pairs describe plastic flow that has now stopped
+                equilibrium.method.forget()
         equilibrium.pose(self.state, guess, stress, dt)
         try:
             self.replace_trial(equilibrium.search())
@@ -83,6 +105,12 @@ class Stepper:
             near = ", ".join(f"{coordinate:.4g}" for coordinate in place)
             raise NotConverged(f"{PORE_CLOSES} near ({near}), and contact is not modelled")
         self._tried = state
+
+    def solution(self) -> Solution:
+        """That of the last trial."""
+        assembly = self.assembly
+        stresses = [group.stress.used.copy() for group in assembly.particles]
+        return Solution(self._tried.strain, assembly.displacement + assembly.step, stresses)
 
     def commit(self) -> None:
         """Accept the last trial, which must have converged."""
@@ -114,6 +142,14 @@ class Stepper:
 
     def _arrays(self) -> list[np.ndarray]:
         return [self._last_step, *self.assembly.history()]
+
+    def _approach(self, solution: Solution, share: float) -> np.ndarray:
+        """Set the fluctuation's step, and return the strain."""
+        assembly, strain = self.assembly, self.state.strain
+        assembly.step[:] = share * (solution.fluctuation - assembly.displacement)
+        for group, stress in zip(assembly.particles, solution.particle_stresses, strict=True):
+            group.stress.approach(stress, share)
+        return strain + share * (solution.strain - strain)
 
     def _predict(
         self, strain: np.ndarray, stress: np.ndarray, free: np.ndarray
