@@ -34,7 +34,8 @@ def hard(size: int = 64) -> None:
     }
     for name, cell in cells.items():
         default, tight = (
-            api.simulate(each, path) for each in (cell, cases.with_tolerance(cell, 1e-8))
+            api.simulate(cases.as_given(each), path)
+            for each in (cell, cases.with_tolerance(cell, 1e-8))
         )
         error = cases.error([default.stress], [tight.stress])
         print(

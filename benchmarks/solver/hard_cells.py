@@ -1,6 +1,6 @@
 """Stiff particles in nearly incompressible or plastic solids, beside another checkout.
 
-    envs/run python benchmarks/solver/hard_cells.py [--against CHECKOUT] [--error] [CASE...]
+    envs/run python benchmarks/solver/hard_cells.py [--against CHECKOUT] [OPTIONS] [CASE...]
 
 A case is a name and a size, such as rubber20. This file uses only what release 0.2.0 has.
 """
@@ -61,7 +61,7 @@ def case(name: str, size: int) -> tuple[dict, np.ndarray, LoadPath]:
     return cell, spheres(size, count, radius), path
 
 
-def measure(label: str, **settings: float) -> dict:
+def measure(label: str, **settings: float | None) -> dict:
     """CPU seconds include the set-up. A tiny cell has loaded the kernels before."""
     name, size = re.split(r"(\d+)", label)[:2]
     cell, labels, path = case(name, int(size))
@@ -88,16 +88,20 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=DEFAULT)
     parser.add_argument("--against", type=Path, help="another checkout, to run in its environment")
     parser.add_argument("--error", action="store_true", help="compare with a tolerance of 1e-8")
+    parser.add_argument(
+        "--as-given", action="store_true", help="a row is one increment, as in 0.2.0"
+    )
     parser.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    settings = {"step_tolerance": None} if arguments.as_given else {}
     for label in arguments.cases:
-        ours = measure(label)
+        ours = measure(label, **settings)
         if arguments.json:
             print(json.dumps(ours))
             continue
         line = f"{label}: {ours['seconds']:.2f} s, {ours['iterations']} iterations"
         if arguments.error:
-            line += f", error {gap(ours, measure(label, tolerance=1e-8)):.0e}"
+            line += f", error {gap(ours, measure(label, tolerance=1e-8, **settings)):.0e}"
         if arguments.against:
             command = [arguments.against / "envs" / "run", "python", __file__, "--json", label]
             other = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)

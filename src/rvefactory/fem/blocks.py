@@ -4,7 +4,6 @@ Arrays with a value for each element have the shape (blocks, slots, LANES).
 """
 
 from collections.abc import Callable
-from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -46,7 +45,6 @@ class _Elements(Layout):
             blocks = builder.extract_value(array.shape, 0)
             own = builder.select(builder.icmp_signed("<", block, blocks), block, block.type(0))
             self.starts[name] = self.address(name, builder.mul(own, self.widths[name]))
-        self.prefetch_nodes()
 
     def instruction(self, name: str, operands: list[ir.Value], detail: Any) -> ir.Value:
         match name:
@@ -74,19 +72,20 @@ class _Elements(Layout):
         """An address in a point's state."""
         offset = self.builder.mul(point, INDEX(size * LANES))
         address = self.builder.gep(self.slot(array, slot), [offset])
-        self.prefetch_block(array, address, 1)
+        if array != "new":  # which is either small, or the same array as "old"
+            self.prefetch_block(array, address, 1)
         return address
 
     def prefetch_block(self, array: str, address: ir.Value, blocks: int) -> None:
         """Fetch from main memory what this address will be, so many blocks later."""
         ahead = self.builder.mul(self.widths[array], _LONG(blocks))
-        self.prefetch(self.builder.gep(address, [ahead]), array in ("new", "used"))
+        self.prefetch(self.builder.gep(address, [ahead]), array == "used")
 
-    def prefetch_nodes(self) -> None:
+    def prefetch_nodes(self, array: str) -> None:
         """Those a little past the block's last. On a grid, earlier blocks have read the others."""
         builder = self.builder
         last = builder.load(self.address("slots", builder.sub(self.widths["slots"], _LONG(1))))
-        for array, ahead in product(("step", "force"), (48, 56, 64)):
+        for ahead in (48, 56, 64):
             self.prefetch(builder.gep(self.address(array, last), [INDEX(ahead)]))
 
     def prefetch(self, address: ir.Value, for_writing: bool = False) -> None:
@@ -107,6 +106,8 @@ class _Elements(Layout):
 
     def gather(self, array: str, slot: int, axis: int, dimension: int) -> ir.Value:
         """Each lane loads a pair of components, and a shuffle picks one of the two."""
+        if slot == axis == 0:
+            self.prefetch_nodes(array)
         builder, first = self.builder, min(axis - axis % 2, dimension - 2)
         starts = [builder.gep(self.node(array, slot, k), [INDEX(first)]) for k in range(LANES)]
         pairs = [self.load(start, ir.VectorType(_DOUBLE, 2)) for start in starts]
@@ -125,6 +126,8 @@ class _Elements(Layout):
     def scatter(self, slot: int, components: list[ir.Value]) -> None:
         builder = self.builder
         self.prefetch_block("slots", self.slot("slots", slot), 6)
+        if slot == 0:
+            self.prefetch_nodes("force")
         for lane in range(LANES):  # one by one, since two lanes may share a node
             at = self.node("force", slot, lane)
             added = self.pack([builder.extract_element(part, INDEX(lane)) for part in components])

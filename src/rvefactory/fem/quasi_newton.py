@@ -11,8 +11,8 @@ import numpy as np
 
 from rvefactory.compiling.cache import compiled
 
-CHUNK = 2048
-"""Entries of a vector that stay in the processor's nearest cache."""
+CHUNK = 16384
+"""Entries of a vector that stay in the processor's own cache while the pairs stream past."""
 
 
 class QuasiNewton:
