@@ -91,7 +91,7 @@ def test_an_error_on_one_rank_ends_the_job(project):
         np.save(project / f"config/scans/{number}.npy", np.zeros((4, 4 + number), int))
     cell = {"microstructure": {"folder": "scans"}, "phases": {0: SOLID}, "boundary": "periodic"}
     cell["microstructure"]["test_share"] = 0
-    project.write(study={"cell": cell, "resources": {"ranks": 2}})
+    project.write(study={"cell": cell, "recheck": 0, "resources": {"ranks": 2}})
     project.snakemake("--until", "simulate")
     project.chunks()[0].unlink()
     (task,) = project.folder.glob("results/store/runs/*/tasks/*.json")

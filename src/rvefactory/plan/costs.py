@@ -28,7 +28,7 @@ RATES = {
     ("voxel", 2): Rates(4e-6, 1e-6, 1.8e-6, 1000),
     ("voxel", 3): Rates(3e-5, 1e-6, 1.8e-6, 5000),
     ("dolfinx", 2): Rates(2e-5, 1e-5, 1.2e-5, 5000),
-    ("dolfinx", 3): Rates(3e-4, 2.5e-5, 3e-5, 20_000),
+    ("dolfinx", 3): Rates(2e-4, 2.5e-5, 3e-5, 20_000),
 }
 """By solver and dimension."""
 MESHING = {2: 1.5e-5, 3: 3e-5}
