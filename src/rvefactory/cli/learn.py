@@ -7,7 +7,10 @@ from typing import Annotated
 import typer
 
 Data = Annotated[
-    Path, typer.Argument(help="A dataset.h5, or a CSV file or a folder of measured paths.")
+    Path,
+    typer.Argument(
+        help="A dataset.h5; a CSV file or a folder of them; or a YAML file with the keys of `data`."
+    ),
 ]
 
 

@@ -58,17 +58,23 @@ def evaluate_model(folder: Path, data: Path) -> dict[str, Any]:
 
 def _read(
     data: Path, family: str, names: Collection[str] | None = None
-) -> tuple[dict[str, Split], tuple[Path, ...]]:
+) -> tuple[dict[str, Split], list[Path]]:
     """The splits, and the files that they came from."""
     if data.suffix.lower() in (".h5", ".hdf5"):
-        splits, files = read_for_models(data, names), (data,)
+        splits, files = read_for_models(data, names), [data]
     else:
-        measured = with_tables(validate(MeasuredPaths, {"paths": data}))
+        if data.suffix.lower() in (".yaml", ".yml"):
+            measured = with_tables(read_settings(MeasuredPaths, data))
+        else:
+            measured = with_tables(validate(MeasuredPaths, {"paths": data}))
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(scratch, "dataset.h5")
             with new_dataset(file, "paths", {}) as stored:
                 write_measured(stored, measured)
-            splits, files = read_for_models(file, names), measured.paths  # type: ignore[assignment]
+            splits, files = (
+                read_for_models(file, names),
+                [*measured.paths, *[data] * data.is_file()],
+            )
     kind = "paths" if isinstance(splits["train"], PathSet) else "images"
     if kind != family:
         raise InputError(f"this model learns from {family}, and {data} holds {kind}")
