@@ -1,6 +1,5 @@
 """The entry point of every job that Snakemake starts."""
 
-import os
 import pkgutil
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 from filelock import FileLock
 
 from rvefactory.plan.keys import WORKS
-from rvefactory.plan.orders import Simulate
 from rvefactory.plan.tasks import Task
 from rvefactory.stages.frozen import require_unchanged
 from rvefactory.store.files import is_complete
@@ -32,8 +30,6 @@ def run(task: Task, ranks: int) -> None:
         "git": task.git,
         **describe_process(libraries, ranks),
     }
-    if task.stage == "simulate":
-        _choose_transport(task.order)
     stage = pkgutil.resolve_name(f"rvefactory.{WORKS[task.work].entry}")
     if task.stage == "simulate":
         return stage(task, record)
@@ -47,9 +43,3 @@ def run(task: Task, ranks: int) -> None:
         outputs = stage(task, record)
         require_unchanged(task)
         seal(task.folder, record, outputs)
-
-
-def _choose_transport(order: Simulate) -> None:
-    """Before MPI starts. Between nodes, MUMPS deadlocks on MPICH's default transport, UCX."""
-    if order.ranks_per_sample > 1 and order.stream.cell.solver == "dolfinx":
-        os.environ.setdefault("MPIR_CVAR_CH4_NETMOD", "ofi")

@@ -6,7 +6,7 @@ from petsc4py import PETSc
 from rvefactory.fem.dolfinx.domain import Domain
 
 FACTORISED = {2: 2_000_000, 3: 25_000}
-"""By dimension: up to this many unknowns, a Cholesky factor is faster than multigrid."""
+"""By dimension: up to this many unknowns, a Cholesky factor beats multigrid on one rank."""
 PREFIX = "rvefactory_"
 
 type Options = dict[str, object]
@@ -56,9 +56,19 @@ class Inverse:
         return np.multiply(self.solution.array_r, self.free, dtype=np.float32)
 
 
+def factor_pays(unknowns: int, domain: Domain) -> bool:
+    """Every rank makes the whole factor, while they share the work of multigrid."""
+    return unknowns * domain.ranks.comm.size <= FACTORISED[domain.dimension]
+
+
 def _cholesky(matrix: PETSc.Mat) -> Options:
-    package = "cholmod" if matrix.comm.size == 1 else "mumps"
-    return {"pc_type": "cholesky", "pc_factor_mat_solver_type": package}
+    """MUMPS would share the factor, but it deadlocks between nodes on MPICH's UCX transport."""
+    options: Options = {"pc_type": "cholesky", "pc_factor_mat_solver_type": "cholmod"}
+    if matrix.comm.size == 1:
+        return options
+    return {"pc_type": "redundant"} | {
+        f"redundant_{name}": value for name, value in options.items()
+    }
 
 
 def _aggregation(matrix: PETSc.Mat, positions: np.ndarray) -> Options:
@@ -80,7 +90,7 @@ def _on_corners(
     method.setMGLevels(2)
     method.setMGInterpolation(1, interpolation)
     method.getMGCoarseSolve().setOperators(linear)
-    small = linear.size[0] <= FACTORISED[domain.dimension]
+    small = factor_pays(linear.size[0], domain)
     coarse = _cholesky(linear) if small else _aggregation(linear, positions[corners])
     smoothing: Options = {"mg_levels_pc_type": "pbjacobi", "mg_levels_ksp_max_it": 1}
     return smoothing | {f"mg_coarse_{name}": value for name, value in coarse.items()}

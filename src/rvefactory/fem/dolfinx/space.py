@@ -15,7 +15,7 @@ from rvefactory.fem.dolfinx import garbage
 from rvefactory.fem.dolfinx.domain import Domain
 from rvefactory.fem.dolfinx.element import QuadratureElement
 from rvefactory.fem.dolfinx.forms import Gradient, stiffness_matrix
-from rvefactory.fem.dolfinx.inverse import FACTORISED, Inverse
+from rvefactory.fem.dolfinx.inverse import Inverse, factor_pays
 from rvefactory.fem.element import Element
 from rvefactory.fem.moduli import Moduli
 from rvefactory.fem.ranks import Ranks
@@ -50,7 +50,7 @@ class DolfinxSpace:
         self.gradient = Gradient(self.domain)
         self.size, points = d * self.domain.owned, self.gradient.weights.shape[1]
         self.element: Element = QuadratureElement(d, cell.bbar, cell.plane == "stress", points)
-        self.small = self.factorised = self.solid.points.size <= FACTORISED[d]
+        self.small = self.factorised = factor_pays(self.solid.points.size, self.domain)
         self._latest: tuple[Shear, Preconditioner] | None = None
 
     def cells_of_materials(self) -> list[np.ndarray]:
