@@ -7,6 +7,9 @@ percent at high contrast, and never accept a homogeneous cell or a hold.
 import math
 from dataclasses import dataclass, field
 
+SHORT = 16
+"""Iterations. A longer search has slow modes, of which r . P r shows less than of the others."""
+
 
 @dataclass
 class Trace:
@@ -27,13 +30,14 @@ class Trace:
         """Is the error under 10 `allowed`?
 
         Over the last quarter of the iterations the error has fallen as the root of r . P r, so
-        what is left of it is their drift over (fall - 1). No more than 50 `allowed` is trusted.
+        what is left of it is their drift over (fall - 1). A steeper fall than 6 is not trusted.
         """
         window = max(3, len(self.stresses) // 4)
         if len(self.stresses) <= window:
             return False
         fall = math.sqrt(min(self.energies[-window - 1 : -window + 1]) / self.energies[-1])
-        return self._stays(window, allowed * min(max(10 * (fall - 1), 3), 50))
+        error = 10 if len(self.stresses) <= SHORT else 5
+        return self._stays(window, allowed * min(max(error * (fall - 1), 3), 5 * error))
 
     def _stays(self, window: int, drift: float) -> bool:
         return len(self.stresses) > window and all(

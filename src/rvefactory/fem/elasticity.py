@@ -106,7 +106,7 @@ class Elasticity:
         for iteration in range(MAX_ITERATIONS):
             scale = max(energies[-1], 1e-4 * space.moduli.softest)
             # What the latest iterations gained estimates what is left to gain.
-            window = max(1, iteration // 3)
+            window = max(1, (iteration - 1) // 3)
             if iteration and energies[-window - 1] - energies[-1] <= gain * scale:
                 break
             if iteration == space.patience and gain < ROUGH and space.factorise():
