@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from solver.cells import ELASTIC, J2, block, path, two_phase
+from solver.cells import ELASTIC, J2, block, path, speckle, two_phase
 from typer.testing import CliRunner
 
 from rvefactory import api
@@ -135,3 +135,9 @@ def test_a_pore_on_a_confined_face_closes_against_its_mirror_image():
 def test_an_open_slit_stops_nothing():
     load = path([[0.2, 0, 0, 0, 0, 0], [0.2, 0, 0, 0.1, 0, 0]], 3)
     assert len(api.simulate(two_phase(slit(), RUBBER, "void", **PLANE), load).time) == 6
+
+
+@pytest.mark.parametrize("solver", ["voxel", "dolfinx"])
+def test_pieces_that_hang_on_hinges_are_no_buckling(solver):
+    cell = two_phase(speckle((24, 24), seed=2), RUBBER, "void", solver=solver, **PLANE)
+    assert api.simulate(cell, along_x([0.01], 3)).unstable_rows == ()

@@ -57,7 +57,7 @@ class CellSettings(Settings):
     seed: NonNegativeInt = 0
     """Of random fields, orientations and generated microstructures."""
     tolerance: Annotated[float, Field(ge=1e-11, le=1e-2)] = TOLERANCE
-    """An increment is accepted when its mean stress has settled to this share of the peak."""
+    """About the error of the mean stress, as a share of its peak; ten times that in large cells."""
     step_tolerance: Annotated[float, Field(ge=1e-5, le=0.1)] | None = 0.005
     """Rows are subdivided to meet this share of the peak stress. null: a row is one increment."""
 

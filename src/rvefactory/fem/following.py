@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -172,8 +172,7 @@ class Follower:
                     raise Unstable
                 if long:
                     raise TooCoarse("the cell is unstable under any load")
-                stable = self.stability.settle(stepper.equilibrium, new, direction)
-                stepper.replace_trial(replace(stable, buckled=stable.buckled + 1))
+                stepper.replace_trial(self.stability.settle(stepper.equilibrium, new, direction))
         stepper.commit()
 
     def _softens(self, new: Macro) -> bool:

@@ -140,10 +140,7 @@ class CellSolver:
         if not self.cell.materials:
             raise InputError("no solid spans the cell, so it has no fields")
         if self._latest:
-            assembly = self._latest.assembly
-            assembly.step.fill(0)
-            assembly.gradient_step.fill(0)
-            assembly.space.write_fields(file, [assembly.snapshot()])
+            self._latest.space.write_fields(file, [self._latest.snapshot()])
         else:
             elasticity = self._elasticity(sheared=False)
             elasticity.space.write_fields(file, elasticity.snapshots())

@@ -7,7 +7,9 @@ either shrink a random b to well below what any one mode holds of it, or find su
 """
 
 import math
+from dataclasses import replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -80,20 +82,29 @@ class Stability:
         residual = np.append(self._random_force, np.zeros(equilibrium.free.size))
         unknowns = ranks.sum(np.array([float(residual.size)]))[0]
         direction, falling = np.zeros_like(residual), None
-        previous = enough = math.inf
-        for iteration in range(int(equilibrium.patience)):
+
+        def tangent_times(direction: np.ndarray, nudge: float) -> np.ndarray:
+            length = nudge / ranks.largest(direction)
+            equilibrium.unknowns[:] = solution + length * direction
+            return (equilibrium.residual() - at_solution) / length
+
+        previous = enough = best = math.inf
+        best_at = 0
+        for iteration in count():
             descent = equilibrium.precondition(residual)
             size = ranks.dot(residual, descent)
             if iteration == 0:
                 enough = size * SHRINK**2 / unknowns
-            if not size > enough:
+            if size < best / 2:
+                best, best_at = size, iteration
+            # A long stall means a mode that costs nothing, as in flow without hardening.
+            if not size > enough or iteration > best_at + equilibrium.patience:
                 break
             direction = descent + size / previous * direction
-            nudge = NUDGE / ranks.largest(direction)
-            equilibrium.unknowns[:] = solution + nudge * direction
-            response = (equilibrium.residual() - at_solution) / nudge
-            curvature = ranks.dot(direction, response)
-            if curvature <= 0:
+            response = tangent_times(direction, NUDGE)
+            if ranks.dot(direction, response) <= 0:  # rounding can say so, if it is mostly rigid
+                response = tangent_times(direction, 30 * NUDGE)
+            if (curvature := ranks.dot(direction, response)) <= 0:
                 falling = direction / ranks.largest(direction)
                 break
             residual -= size / curvature * response
@@ -106,10 +117,11 @@ class Stability:
         """Push the solved increment along falling directions, until it comes to a stable rest.
 
         A push goes well past the lowest energy on its line, since the search creeps where the
-        curvature is negative. So near the critical load that no push moves the stress, it stays.
+        curvature is negative. If no push moves the stress, the cell has not buckled yet.
         """
         noticeable = 10 * equilibrium.tolerance * state.stress_peak
         falling: np.ndarray | None = direction
+        unstable = state.stress
         for push in range(1, PUSHES + 1):
             assert falling is not None
             self._push(equilibrium, falling, 3.0**push)
@@ -117,7 +129,8 @@ class Stability:
             falling = self.falling_direction(equilibrium)
             still = np.abs(state.stress - before.stress).max() <= noticeable
             if falling is None or (still and push >= 3):
-                return state
+                moved = falling is None or np.abs(state.stress - unstable).max() > noticeable
+                return replace(state, buckled=state.buckled + int(moved))
         raise NotConverged("the cell is unstable, and no stable state was found")
 
     def _push(self, equilibrium: Equilibrium, direction: np.ndarray, factor: float) -> None:
