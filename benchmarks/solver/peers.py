@@ -19,6 +19,8 @@ from rvefactory.loading import LoadPath
 
 LADDER = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, TOLERANCE, 3e-6, 1e-6, 3e-7)
 CONVERGED = 1e-7
+SHORT = 4
+"""Seconds. A shorter run at our defaults varies by a tenth, so it is the median of five."""
 
 
 def solve(cell: Cell, paths: list[LoadPath] | None) -> tuple[list[np.ndarray], float]:
@@ -42,6 +44,9 @@ def compare(name: str, cell: Cell, paths: list[LoadPath] | None, **peers: Callab
     def ours(tolerance: float) -> tuple[float, float]:
         if tolerance not in runs:
             found, seconds = solve(cases.with_tolerance(cell, tolerance), paths)
+            if tolerance == TOLERANCE and seconds < SHORT:
+                again = [solve(cases.with_tolerance(cell, tolerance), paths)[1] for _ in range(4)]
+                seconds = float(np.median([seconds, *again]))
             runs[tolerance] = cases.error(found, converged), seconds
         return runs[tolerance]
 
