@@ -32,6 +32,8 @@ SITE_VARIABLE = "RVEFACTORY_SITE"
 GPU_ENVIRONMENT = "gpu-environment"
 IN_CUDA = "RVEFACTORY_ENV=cuda envs/run"
 # `module` is a shell function, which a job does not inherit where sh is dash. This is its body.
+TRANSPORT = 'MPIR_CVAR_CH4_NETMOD="${MPIR_CVAR_CH4_NETMOD:-ofi}"'
+"""MPICH's default, UCX, has addresses so long that Slurm's PMI sometimes garbles them."""
 LOAD_MODULES = (
     'set +u; eval "$("${{LMOD_CMD:-${{MODULES_CMD:-modulecmd}}}}" bash load {} || echo false)"'
 )
@@ -202,7 +204,7 @@ class Driver:
             words[:1] = ["env", *IN_CUDA.split(), "env", f"PYTHONPATH={package}", "python"]
         command = shlex.join(words)
         if request.ranks > 1:
-            launcher = self.site.launcher if self.site else "mpiexec"
+            launcher = f"{TRANSPORT} {self.site.launcher}" if self.site else "mpiexec"
             command = (
                 "env OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 "
                 f"{launcher} -n {request.ranks} {command} --ranks {request.ranks}"
