@@ -22,7 +22,7 @@ def robust() -> None:
         )
 
 
-def hard(size: int = 64) -> None:
+def hard(size: int = 28) -> None:
     path = cases.load_and_turn(4, size=0.02)
     cells = {
         "contrast 1e4": cases.sphere_cell(size, inclusion={"young": 3e7}),

@@ -7,6 +7,13 @@ from rvefactory.fem.dolfinx.domain import Domain
 
 FACTORISED = {2: 2_000_000, 3: 25_000}
 """By dimension: up to this many unknowns, a Cholesky factor beats multigrid on one rank."""
+FEW_LEVELS = 200_000
+"""Unknowns of linear tetrahedra up to which smoothing the aggregates costs more than it saves."""
+PLAIN_AGGREGATES = {
+    "pc_gamg_agg_nsmooths": 0,
+    "pc_gamg_threshold": 0.02,
+    "mg_levels_pc_type": "pbjacobi",
+}
 PREFIX = "rvefactory_"
 
 type Options = dict[str, object]
@@ -41,6 +48,8 @@ class Inverse:
             options = _on_corners(self.method, matrix, domain, positions)
         else:
             options = _aggregation(matrix, positions)
+            if domain.kind.simplex and domain.dimension == 3 and matrix.size[0] <= FEW_LEVELS:
+                options |= PLAIN_AGGREGATES
 
         database = PETSc.Options(PREFIX)
         for name, value in options.items():
