@@ -77,11 +77,10 @@ def with_tags(settings: CellSettings, mesh: Mesh) -> CellSettings:
         if tag in phases:
             raise InputError(f"phases: '{key}' is the mesh's tag {tag}, which appears twice")
         phases[tag] = phase
-    names = {tag: f" ('{name}')" for name, tag in mesh.names.items()}
-    for tag in set() if "rest" in phases else set(np.unique(mesh.labels).tolist()) - set(phases):
+    if "rest" not in phases and (bare := set(np.unique(mesh.labels).tolist()) - set(phases)):
+        name = "".join(f" ('{name}')" for name, tag in mesh.names.items() if tag == min(bare))
         raise InputError(
-            f"phases: the mesh's tag {tag}{names.get(tag, '')} has no material. "
-            "Allowed: a law, or void"
+            f"phases: the mesh's tag {min(bare)}{name} has no material. Allowed: a law, or void"
         )
     if not _void_labels(phases):
         phases[max(int(mesh.labels.max()), *(t for t in phases if isinstance(t, int)), 0) + 1] = (

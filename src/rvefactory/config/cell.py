@@ -86,8 +86,10 @@ class CellSettings(Settings):
         if self.mesh and source is None:
             raise ValueError("mesh needs a microstructure: a generator, or a mesh file")
         if not self.mesh_file:
-            for name in {key for key in self.phases if isinstance(key, str)} - {"rest"}:
-                raise ValueError(f"phases: '{name}' is no label. Allowed: a whole number, or rest")
+            if names := [key for key in self.phases if isinstance(key, str) and key != "rest"]:
+                raise ValueError(
+                    f"phases: '{names[0]}' is no label. Allowed: a whole number, or rest"
+                )
         elif source and (given := source.model_dump(exclude_defaults=True, exclude={"file"})):
             raise ValueError(f"microstructure.{min(given)} is for voxels, and this file is a mesh")
         elif self.mesh and self.mesh.size:
@@ -115,15 +117,13 @@ class CellSettings(Settings):
                     f"phases: the microstructure's label {label} has no material. "
                     "Allowed: a law, or void"
                 )
-        by_phase = isinstance(source, File) and (source.dataset or "").endswith("Phases")
-        orientations = [getattr(law, "orientation", None) for law in self.laws]
-        if by_phase and any(
-            getattr(each, "file", None) == getattr(source, "file", None) for each in orientations
-        ):
-            raise ValueError(
-                "orientation: the file's angles belong to its grains, and these labels are its "
-                "phases. Set dataset: FeatureIds"
-            )
+        if isinstance(source, File) and (source.dataset or "").endswith("Phases"):
+            orientations = [getattr(law, "orientation", None) for law in self.laws]
+            if source.file in [getattr(each, "file", None) for each in orientations]:
+                raise ValueError(
+                    "orientation: the file's angles belong to its grains, and these labels are "
+                    "its phases. Set dataset: FeatureIds"
+                )
         if shape := getattr(source, "shape", None):
             self.check_dimension(len(shape))
 

@@ -48,11 +48,8 @@ class Row:
             return self.strain, dt, self.stress
         stress = self.stress - left * (self.stress - self.start.stress)
         if self.gradients is not None:
-            return (
-                log_stretch(between(self.gradients[0], self.gradients[1], np.array([end])))[0],
-                dt,
-                stress,
-            )
+            gradient = between(self.gradients[0], self.gradients[1], np.array([end]))
+            return log_stretch(gradient)[0], dt, stress
         return self.strain - left * (self.strain - self.start.strain), dt, stress
 
 
